@@ -5,10 +5,12 @@ the bit whatever the number of threads.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
+from operator import call
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,10 +36,39 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "rtbss")
 
 
-def in_parallel(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-    """`function` of each item, in order. It must not itself call anything in this module."""
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """What each task returns. The caller's thread runs the first, and then any that no other thread has begun.
+
+    So a task may share out work of its own: it never waits for a thread that is busy elsewhere.
+    """
     threads = thread_count()
-    return list(map(function, items) if threads == 1 else _pool(threads, os.getpid()).map(function, items))
+    if threads == 1 or len(tasks) < 2:
+        return list(map(call, tasks))
+    waiting, results = deque(list(enumerate(tasks))[1:]), {}
+
+    def work() -> None:
+        while True:
+            try:
+                number, task = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = task()
+
+    helpers = [_pool(threads, os.getpid()).submit(work) for _ in range(min(threads, len(tasks)) - 1)]
+    try:
+        results[0] = tasks[0]()
+        work()
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results.pop(number) for number in range(len(tasks))]  # a cancelled helper lingers, and must hold nothing
+
+
+def in_parallel(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """`function` of each item, in order."""
+    return together(*(partial(function, item) for item in items))
 
 
 def slices(count: int) -> list[slice]:

@@ -1,24 +1,26 @@
 """The best result for a recording: the live engine says who speaks when and where, and `refine` does the rest.
 
-The engine runs a little ahead, and the recording is refined in overlapping chunks. So memory does not grow with
-the length, and a talker keeps one output throughout because the engine keeps their identity.
+The engine runs a chunk ahead of the refinement, and a talker keeps one output throughout because the engine keeps
+their identity. A single channel and a panned mix have no delays for it to go by, and go to `nmf` and `sca`.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, starmap
 from typing import Annotated
 
 import numpy as np
 
 from rtbss.dsp.reader import Read, Reader
+from rtbss.dsp.threads import together
 from rtbss.errors import InputError
 from rtbss.limits import MAX_WHOLE_SAMPLES
-from rtbss.methods import nmf
+from rtbss.methods import chunks, sca
 from rtbss.methods.ghosts import ghosts
 from rtbss.methods.identities import Identities
+from rtbss.methods.instantaneous import faint_notes
 from rtbss.methods.outline import Outline, completed, outlines
+from rtbss.methods.panning import pan_positions
 from rtbss.methods.pieces import as_piece, collect
 from rtbss.methods.refinement import refine
 from rtbss.methods.result import Separation
@@ -29,62 +31,79 @@ from rtbss.stream.state import Piece, Snapshot
 
 Rounds = Annotated[int, "Rounds of the final model; more gain a little in quiet rooms"]
 ChunkSeconds = Annotated[float, "Longest stretch that is refined at once; memory grows with it"]
-_MARGIN_SECONDS = 2.0  # heard on each side of a chunk; within it the engine notices a talker who began before
-_FADE_SECONDS = 1.0  # from one chunk to the next
-_MOST_CHUNK_SAMPLES = 12_000_000  # over all microphones: the spectra of a chunk take about 100 bytes for each
-_SHORTEST_CHUNK_SECONDS = 10
+Progress = Callable[[float], None]
 
 
-def _tracks(piece: Piece, audio: np.ndarray, rate: int, mics: np.ndarray | None) -> list[Snapshot]:
-    return [
+def _with_tracks(
+    piece: Piece, audio: np.ndarray, rate: int, mics: np.ndarray | None, notes: tuple[str, ...] = ()
+) -> Piece:
+    snapshots = (
         Snapshot(
             snapshot.time + piece.start / rate,
             tuple(replace(source, id=id, slot=id) for source, id in zip(snapshot.sources, piece.ids, strict=True)),
+            warnings=() if number else notes,
         )
-        for snapshot in derive_tracks(piece.audio, audio, rate, mics)
-    ]
+        for number, snapshot in enumerate(derive_tracks(piece.audio, audio, rate, mics))
+    )
+    return replace(piece, snapshots=tuple(snapshots))
 
 
-def _cut(piece: Piece, start: int, stop: int, rate: int) -> Piece:
-    part = slice(start - piece.start, stop - piece.start)
-    snapshots = tuple(snapshot for snapshot in piece.snapshots if start < round(snapshot.time * rate) <= stop)
-    images = None if piece.images is None else piece.images[part]
-    return Piece(start, piece.ids, piece.audio[part], piece.reference[part], images, snapshots)
-
-
-def _crossfade(old: Piece, new: Piece) -> Piece:
-    """Both cover the same samples. A source that only one of them has fades in or out."""
-    ids = tuple(sorted({*old.ids, *new.ids}))
-    rise = np.linspace(0, 1, len(new.audio), dtype=np.float32)[:, None, None]
-    images = np.zeros((len(rise), len(ids), 1 if new.images is None else new.images.shape[2]), np.float32)
-    for piece, gain in (old, 1 - rise), (new, rise):
-        own = piece.audio[:, :, None] if piece.images is None else piece.images
-        images[:, [ids.index(id) for id in piece.ids]] += gain * own
-    return replace(new, ids=ids, audio=images[:, :, 0], images=None if new.images is None else images)
-
-
-def _joined(chunks: Iterator[Piece], edges: list[int], rate: int) -> Iterator[Piece]:
-    """Overlapping chunks, of which number n is best from edges[n] to edges[n + 1], as pieces that tile them."""
-    half = round(_FADE_SECONDS * rate / 2)
-    tail: Piece | None = None
-    for chunk, (start, stop) in zip(chunks, pairwise(edges), strict=True):
-        if tail:
-            yield _crossfade(tail, _cut(chunk, start - half, start + half, rate))
-        yield _cut(chunk, start + half * (start > 0), stop - half * (stop < edges[-1]), rate)
-        tail = _cut(chunk, stop - half, stop + half, rate)
-
-
-def _one_channel(
-    audio: Reader, sources: int | None, images: bool, seed: int, progress: Callable[[float], None]
-) -> Piece:
+def _one_channel(audio: Reader, settings: Settings, seed: int, progress: Progress) -> Piece:
     """With no directions to go by, timbre is all there is; and nothing could carry identities between chunks."""
+    from rtbss.methods import nmf  # slow to import
+
     if audio.length > MAX_WHOLE_SAMPLES:
         raise InputError(f"with one microphone, auto takes at most {MAX_WHOLE_SAMPLES / audio.rate / 60:.0f} minutes")
     samples = audio.whole()
-    result = nmf.separate(samples, audio.rate, sources=sources, images=images, seed=seed, progress=progress)
-    first, *others = derive_tracks(result.sources, samples, audio.rate, None)
+    result = nmf.separate(
+        samples, audio.rate, sources=settings.sources, images=settings.images, seed=seed, progress=progress
+    )
     notes = ("There is one microphone, so the sources are told apart by timbre alone, with nmf.", *result.notes)
-    return as_piece(replace(result, tracks=(replace(first, warnings=notes), *others)), samples[:, 0])
+    return _with_tracks(as_piece(result, samples[:, 0]), samples, audio.rate, None, notes)
+
+
+def _panned(
+    audio: Reader, spans: list[tuple[int, int]], gains: np.ndarray, settings: Settings, progress: Progress
+) -> Iterator[Piece]:
+    """A source keeps its output because it keeps its row of `gains`."""
+    count = min(len(gains), settings.slots)
+    note = f"This is a panned mix of {len(gains)} sources, so they are told apart by their gains, with sca."
+    notes = (note, *faint_notes(gains[:count].T, settings.images))
+    for number, (start, stop) in enumerate(spans):
+        samples = audio.read(start, stop)
+        result = sca.unpan(samples, audio.rate, gains, count, images=settings.images, norm=2 if settings.linear else 1)
+        yield _with_tracks(replace(as_piece(result, samples[:, 0]), start=start), samples, audio.rate, None, notes)
+        progress((number + 1) / len(spans))
+
+
+def _talkers(
+    audio: Reader, spans: list[tuple[int, int]], settings: Settings, iterations: int, seed: int, progress: Progress
+) -> Iterator[Piece]:
+    rate, alone, identities = audio.rate, len(spans) == 1, Identities(audio.rate)
+
+    def chunk(number: int, samples: np.ndarray, outline: Outline) -> Piece:
+        start = spans[number][0]
+        if alone:
+            outline = completed(outline, samples, rate, settings.sources or 1, seed)
+        fit = partial(refine, samples, rate, iterations=iterations, images=settings.images, linear=settings.linear)
+        estimates = fit(outline, progress=lambda part: progress((number + part) / len(spans)))
+        real = ~ghosts(estimates[:, :, 0], samples[:, 0], rate)
+        if not real.all() and not (alone and (settings.sources or not real.any())):
+            outline = outline.keeping(real)
+            estimates = fit(outline, progress=no_progress)
+        outputs = identities.name(outline.ids, estimates[:, :, 0], samples[:, 0], start, outline.offshoots())
+        ids = tuple(sorted(set(outputs)))
+        if list(ids) != outputs:
+            estimates = np.stack([estimates[:, np.equal(outputs, id)].sum(1) for id in ids], 1)
+        piece = Piece(start, ids, estimates[:, :, 0], samples[:, 0], estimates if settings.images else None)
+        return _with_tracks(piece, samples, rate, settings.array)
+
+    engine = outlines(audio, replace(settings, images=False, linear=False), spans)
+    outline = next(engine)
+    for number, span in enumerate(spans):
+        # The chunk is read first, as only one thread at a time may read.
+        piece, outline = together(partial(chunk, number, audio.read(*span), outline), partial(next, engine, None))
+        yield piece
 
 
 def separate_blocks(
@@ -104,37 +123,15 @@ def separate_blocks(
     chunk_seconds: float = 60,
 ) -> Iterator[Piece]:
     check_range("iterations", iterations, 1, 1000)
-    check_range("chunk_seconds", chunk_seconds, _SHORTEST_CHUNK_SECONDS, 600)
+    check_range("chunk_seconds", chunk_seconds, chunks.SHORTEST_SECONDS, 600)
+    audio = Reader(read, rate, channels, length)
+    settings = Settings(array=mics, sources=sources, max_sources=max_sources, images=images, linear=linear)
     if channels == 1:
-        return iter([_one_channel(Reader(read, rate, channels, length), sources, images, seed, progress)])
-    longest = max(min(chunk_seconds * rate, _MOST_CHUNK_SAMPLES / channels), _SHORTEST_CHUNK_SECONDS * rate)
-    edges = np.linspace(0, length, int(np.ceil(length / longest)) + 1).astype(int).tolist()
-    margin = round(_MARGIN_SECONDS * rate)
-    spans = [(max(start - margin, 0), min(stop + margin, length)) for start, stop in pairwise(edges)]
-    identities = Identities(rate)
-
-    def chunk(number: int, outline: Outline) -> Piece:
-        start, stop = spans[number]
-        audio, alone = read(start, stop), len(spans) == 1
-        if alone:
-            outline = completed(outline, audio, rate, sources or 1, seed)
-        fit = partial(refine, audio, rate, iterations=iterations, images=images, linear=linear)
-        estimates = fit(outline, progress=lambda part: progress((number + part) / len(spans)))
-        real = ~ghosts(estimates[:, :, 0], audio[:, 0], rate)
-        if not real.all() and not (alone and (sources or not real.any())):
-            outline = outline.keeping(real)
-            estimates = fit(outline, progress=no_progress)
-        outputs = identities.name(outline.ids, estimates[:, :, 0], audio[:, 0], start, outline.offshoots())
-        ids = tuple(sorted(set(outputs)))
-        if list(ids) != outputs:
-            estimates = np.stack([estimates[:, np.equal(outputs, id)].sum(1) for id in ids], 1)
-        piece = Piece(start, ids, estimates[:, :, 0], audio[:, 0], estimates if images else None)
-        return replace(piece, snapshots=tuple(_tracks(piece, audio, rate, mics)))
-
-    settings = Settings(array=mics, sources=sources, max_sources=max_sources)
-    return _joined(
-        starmap(chunk, enumerate(outlines(Reader(read, rate, channels, length), settings, spans))), edges, rate
-    )
+        return iter([_one_channel(audio, settings, seed, progress)])
+    edges, spans = chunks.plan(audio, chunk_seconds)
+    if mics is None and len(gains := pan_positions(audio)) >= (sources or 1):
+        return chunks.joined(_panned(audio, spans, gains, settings, progress), edges, rate)
+    return chunks.joined(_talkers(audio, spans, settings, iterations, seed, progress), edges, rate)
 
 
 def separate(

@@ -33,17 +33,18 @@ def imaginary_coherence(audio: np.ndarray, rate: float) -> float:
     return float(np.sqrt(max(np.median(agreement) - 4 * agreement.std() / np.sqrt(len(agreement)), 0)))
 
 
-def mixing_notes(method: str, audio: np.ndarray, rate: float, mixing: np.ndarray, images: bool) -> tuple[str, ...]:
-    """Lines for the user, if the audio is from a room or a column of `mixing` (channels, sources) is panned away."""
-    notes = []
-    if imaginary_coherence(audio, rate) > _DELAYED:
-        notes.append(
-            f"{method} assumes instantaneous mixing, but these channels differ by delays or echoes, as in a room; "
-            "use --method auto or auxiva"
-        )
+def faint_notes(mixing: np.ndarray, images: bool) -> tuple[str, ...]:
+    """A line for the user, if a column of `mixing` (channels, sources) is panned away from the first channel."""
     faint = np.flatnonzero(mixing[0] ** 2 < _FAINT * (mixing**2).max(0))
-    if len(faint) and not images:
-        notes.append(
-            f"the first channel hardly carries source {', '.join(map(str, faint + 1))}; --images writes all channels"
-        )
-    return tuple(notes)
+    if images or not len(faint):
+        return ()
+    return (f"the first channel hardly carries source {', '.join(map(str, faint + 1))}; --images writes all channels",)
+
+
+def mixing_notes(method: str, audio: np.ndarray, rate: float, mixing: np.ndarray, images: bool) -> tuple[str, ...]:
+    """`faint_notes`, after one more line if the audio is from a room."""
+    room = (
+        f"{method} assumes instantaneous mixing, but these channels differ by delays or echoes, as in a room; "
+        "use --method auto or auxiva",
+    )
+    return room * (imaginary_coherence(audio, rate) > _DELAYED) + faint_notes(mixing, images)

@@ -1,6 +1,7 @@
 import threading
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +19,13 @@ def test_omp_num_threads_sets_how_many_run_at_once(monkeypatch):
     assert sorted(in_parallel(lambda _: barrier.wait(), range(3))) == [0, 1, 2]
     monkeypatch.setenv("OMP_NUM_THREADS", "many")
     assert thread_count() >= 1
+
+
+def test_tasks_may_share_out_work_of_their_own_and_their_errors_reach_the_caller(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert in_parallel(lambda n: sum(in_parallel(abs, range(n))), range(40)) == [n * (n - 1) // 2 for n in range(40)]
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda n: 1 / n, range(-20, 20))
 
 
 def test_sums_do_not_depend_on_the_thread_count(monkeypatch):

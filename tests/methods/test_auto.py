@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
 
+import rtbss
+from rtbss.dsp.reader import Reader
 from rtbss.methods import auto, stream
 from rtbss.methods.ghosts import ghosts
+from rtbss.methods.panning import pan_positions
 from rtbss.methods.pieces import collect
 from tests.support.measures import gains, match, si_sdr
 from tests.support.scenes import scene
+from tests.support.speech import talkers
 
 
 def talker_gains(room, result):
@@ -88,6 +92,47 @@ def test_a_given_count_holds_even_for_sounds_with_no_onsets():
     mix = np.column_stack([noises.sum(1), np.roll(noises[:, 0], 3) + np.roll(noises[:, 1], -3)])
     sources = auto.separate(mix, 16000, sources=2).sources
     assert si_sdr(noises, match(noises, sources)).min() > 15
+
+
+def panned(degrees, seconds=8):
+    """(samples, sources, 2)"""
+    angles = np.radians(degrees)
+    return talkers(len(degrees), seconds)[:, :, None] * np.float32([np.cos(angles), np.sin(angles)]).T
+
+
+@pytest.mark.parametrize(
+    ("degrees", "options", "least"),
+    [
+        ((20, 70), {}, 35),
+        ((38, 52), {"linear": True}, 25),
+        ((15, 45, 75), {}, 14),
+        ((-40, 10, 45, 80), {"chunk_seconds": 10}, 12),
+    ],
+)
+def test_a_panned_mix_is_counted_and_separated(degrees, options, least):
+    images = panned(degrees, 12)
+    result = rtbss.separate(images.sum(1), 16000, **options)
+    assert result.sources.shape[1] == len(degrees)
+    assert gains(images.sum(1), images[:, :, 0], result.sources).mean() > least
+    assert f"panned mix of {len(degrees)}" in result.notes[0]
+
+
+def test_a_source_panned_away_from_the_first_channel_is_named_and_whole_in_the_images():
+    images = panned((0, 90))
+    assert "--images" in rtbss.separate(images.sum(1), 16000).notes[1]
+    found = rtbss.separate(images.sum(1), 16000, images=True).images.sum(2)
+    assert si_sdr(images.sum(2), match(images.sum(2), found)).min() > 35
+
+
+@pytest.mark.parametrize("azimuths", [(90,), (90, 30), (80, 100)])
+def test_a_small_pair_of_unequal_microphones_is_no_panned_mix(azimuths):
+    room = scene(len(azimuths), 3, 2, azimuths=azimuths)
+    dry = np.fft.rfft(talkers(len(azimuths), 3), axis=0)
+    delays = 0.01 / 343 * np.cos(np.radians(azimuths))  # 1 cm apart, with no room at all
+    shifted = dry * np.exp(-2j * np.pi * np.linspace(0, 8000, len(dry))[:, None] * delays)
+    tiny = np.fft.irfft(np.column_stack([dry.sum(1), shifted.sum(1)]), axis=0)
+    for mix in room.mix, tiny:
+        assert len(pan_positions(Reader.of(np.float32(mix * [1, 0.6]), 16000))) == 0
 
 
 def test_one_channel_goes_to_nmf_and_says_so():
