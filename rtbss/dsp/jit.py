@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (rtbss\.[\w.]+) import", re.MULTILINE)
@@ -25,6 +26,14 @@ def source_digest(file: Path) -> bytes:
     return hashlib.sha256(source + b"".join(source_digest(path) for path in imported if path.exists())).digest()
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """As numba's, which first imports its whole compiler: 0.2 s. A cached kernel needs only the runtime."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     return numba.njit(function, fastmath=set(FAST_MATH), error_model="numpy", **options)
 
@@ -37,7 +46,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     compiled = _compile(function, nogil=True, no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # numba found no folder that it may write in, so each run compiles
-        compiled._cache = FunctionCache(function)
+        compiled._cache = _Cache(function)
         compiled._cache._cache_file._source_stamp = source_digest(Path(function.__code__.co_filename))
     return compiled
 

@@ -18,6 +18,7 @@ import numpy as np
 from rtbss.dsp.tiles import zeros
 
 _SLICES = 16
+WIDE = 16  # tiles in a slice whose task has a large fixed cost: many NumPy calls, or a sum over the lanes
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -71,28 +72,24 @@ def in_parallel(function: Callable[[_Item], _Result], items: Iterable[_Item]) ->
     return together(*(partial(function, item) for item in items))
 
 
-def slices(count: int) -> list[slice]:
-    """Cut `count` items into as many even parts as are worth a task each."""
-    parts = max(1, min(count, _SLICES))
+def slices(count: int, least: int = 1) -> list[slice]:
+    """Cut `count` items into as many even parts, of `least` or more, as are worth a task each."""
+    parts = max(1, min(count // least, _SLICES))
     return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]
 
 
-def over_tiles(kernel: Callable[..., Any], tiled: Sequence[np.ndarray], *shared: Any) -> list[Any]:
+def over_tiles(kernel: Callable[..., Any], tiled: Sequence[np.ndarray], *shared: Any, least: int = 1) -> list[Any]:
     """Call `kernel(*tiled, *shared)` on slices of the first axis of each of `tiled`, and list what it returns."""
-    return in_parallel(lambda part: kernel(*(array[part] for array in tiled), *shared), slices(len(tiled[0])))
+    parts = slices(len(tiled[0]), least)
+    return together(*(partial(kernel, *[array[part] for array in tiled], *shared) for part in parts))
 
 
 def sum_over_tiles(
     kernel: Callable[..., Any], tiled: Sequence[np.ndarray], *shared: Any, shape: Sequence[int]
 ) -> np.ndarray:
     """As `over_tiles`, with one more, last argument: zeros of `shape` for the kernel to add to. Returns their sum."""
-
-    def run(part: slice) -> np.ndarray:
-        sums = zeros(*shape)
-        kernel(*(array[part] for array in tiled), *shared, sums)
-        return sums
-
-    first, *others = in_parallel(run, slices(len(tiled[0])))
-    for other in others:
-        first += other
-    return first
+    parts = slices(len(tiled[0]))
+    sums = zeros(len(parts), *shape)
+    pairs = zip(parts, sums, strict=True)
+    together(*(partial(kernel, *[array[part] for array in tiled], *shared, own) for part, own in pairs))
+    return sums.sum(0, out=zeros(*shape))

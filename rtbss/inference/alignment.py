@@ -93,6 +93,13 @@ def _match_locally(sequences: np.ndarray, orders: np.ndarray, target: np.ndarray
     return changes
 
 
+def best_order(matches: np.ndarray) -> np.ndarray:
+    """The row for each column of the square `matches`, such that no swap raises their sum."""
+    unit, orders = np.eye(len(matches), dtype=np.float32), np.arange(len(matches))[None]
+    _match(np.array([matches], np.float32), orders, unit, unit.copy(), np.empty(unit.shape))
+    return orders[0]
+
+
 def _grow(sequences: np.ndarray, low: int, high: int) -> tuple[float, np.ndarray]:
     """Align the bins from `low` to `high` to their centroid, then the rest outwards. Returns the fit and the orders."""
     bins, classes, _ = sequences.shape

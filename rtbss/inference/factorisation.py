@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rtbss.dsp.jit import inline, kernel
+from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import from_tiles, to_tiles
 from rtbss.inference.nmf import (
     ALPHA,
@@ -24,6 +25,7 @@ from rtbss.inference.nmf import (
 
 _NEAR_LIMIT = 0.005  # a shape this near 0 is taken as 0, where float32 could not tell them apart
 _OVERSHOOT = 1.9  # under 2
+_SLICE = 12  # tiles for a thread: the usual frames then make four even slices
 _SWEEPS = 4  # over one factor, for each costly product with the data
 
 
@@ -52,11 +54,15 @@ def multiplicative(
     tiles, tiled_bases, gains = to_tiles(data[None]), to_tiles(bases[None]), activations[None]
     # The first round sets the scale, which an overshoot would only swing about.
     hasten: Callable[[np.ndarray], np.ndarray] = np.asarray
+
+    def update_bases(tiles: np.ndarray, own: np.ndarray) -> None:
+        rescale(own[:, :, fixed:], hasten(bases_sums(tiles, own, gains, rule, shape))[:, :, :, fixed:], shape)
+
     while True:
-        rescale(gains, hasten(activation_sums(tiles, tiled_bases, gains, rule, shape)), shape)
+        sums = over_tiles(activation_sums, (tiles, tiled_bases), gains, rule, shape, least=_SLICE)
+        rescale(gains, hasten(np.sum(sums, 0)), shape)
         if fixed < len(bases):
-            sums = hasten(bases_sums(tiles, tiled_bases, gains, rule, shape))
-            rescale(tiled_bases[:, :, fixed:], sums[:, :, :, fixed:], shape)
+            over_tiles(update_bases, (tiles, tiled_bases), least=_SLICE)
             bases[:] = from_tiles(tiled_bases, bases.shape[1])[0]
         hasten = _overshoot if divergence == "kl" else np.asarray
         yield

@@ -9,10 +9,11 @@ A fixed W may be shared by the sources: its first axis then has length 1.
 
 import numpy as np
 
-from rtbss.dsp.threads import in_parallel
-from rtbss.dsp.tiles import from_tiles, to_tiles
+from rtbss.dsp.lanes import LANES
+from rtbss.dsp.threads import WIDE, in_parallel, slices
+from rtbss.dsp.tiles import from_tiles, tile_count, to_tiles
 from rtbss.inference.nmf import FLOOR, ITAKURA_SAITO, activation_sums, bases_sums, rescale
-from rtbss.inference.variances import LowRank, wide_slices
+from rtbss.inference.variances import LowRank
 
 NAMES = "WUGH"
 
@@ -22,10 +23,16 @@ class Product:
 
     def __init__(self, factors: dict[str, np.ndarray]) -> None:
         self.factors = {name: np.array(factors[name], np.float32) for name in NAMES}
+        self._parts = slices(tile_count(self.factors["W"].shape[-1]), WIDE)
         self.model = LowRank(self._bases(), self._activations())
 
+    def _fine(self, part: slice) -> np.ndarray:
+        """W in a slice of the tiles."""
+        return self.factors["W"][..., part.start * LANES : part.stop * LANES]
+
     def _bases(self) -> np.ndarray:
-        return to_tiles((self.factors["U"][:, :, None] @ self.factors["W"])[:, :, 0])
+        u = self.factors["U"][:, :, None]
+        return np.concatenate(in_parallel(lambda part: to_tiles((u @ self._fine(part))[:, :, 0]), self._parts))
 
     def _activations(self) -> np.ndarray:
         g, h = self.factors["G"], self.factors["H"]
@@ -43,15 +50,19 @@ class Product:
 
     def sums(self, name: str, powers: np.ndarray) -> np.ndarray:
         """(2, *factor.shape): powers / V^2 and 1 / V, each summed against the derivative of V by the factor."""
-        w, u, g, h = (self.factors[key] for key in NAMES)
-        summing = bases_sums if name in "WU" else activation_sums
-        parts = in_parallel(
-            lambda part: summing(powers[part], self.model.bases[part], self.model.activations, ITAKURA_SAITO),
-            wide_slices(len(powers)),
-        )
-        if name in "WU":
-            sums = from_tiles(np.concatenate(parts, 1).swapaxes(0, 1), w.shape[-1])
+        u, g, h = (self.factors[key] for key in "UGH")
+
+        def run(part: slice) -> np.ndarray:
+            arguments = powers[part], self.model.bases[part], self.model.activations, ITAKURA_SAITO
+            if name in "GH":
+                return activation_sums(*arguments)
+            w = self._fine(part)
+            sums = from_tiles(bases_sums(*arguments).swapaxes(0, 1), w.shape[-1])
             return sums[:, :, :, None] * u[..., None] if name == "W" else (w @ sums[..., None])[..., 0]
+
+        parts = in_parallel(run, self._parts)
+        if name in "WU":
+            return np.concatenate(parts, -1) if name == "W" else np.sum(parts, 0)
         sums = np.sum(parts, 0)
         result = np.zeros((2, *self.factors[name].shape), np.float32)
         for lag in range(min(h.shape[2], h.shape[1])):

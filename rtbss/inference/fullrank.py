@@ -12,12 +12,12 @@ import numpy as np
 from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, pack, solve
 from rtbss.dsp.jit import inline, kernel
 from rtbss.dsp.lanes import LANES, Lanes, abs2, conj, maximum, pair, splat, where_above
-from rtbss.dsp.threads import in_parallel, slices
-from rtbss.dsp.tiles import from_complex_tiles, from_tiles, zeros
+from rtbss.dsp.threads import WIDE, in_parallel, slices
+from rtbss.dsp.tiles import from_tiles, zeros
 from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch, reals
 from rtbss.inference.auxiliary import combine
 from rtbss.inference.variances import SILENT
-from rtbss.inference.whitening import by_tile, to_matrices, weighted_covariances, whiten
+from rtbss.inference.whitening import by_bin, by_tile, to_matrices, total_powers, weighted_covariances, whiten
 
 Variances: TypeAlias = Callable[[slice], np.ndarray]  # those of a slice of the tiles
 _LOADING = 1e-6
@@ -135,6 +135,10 @@ def _filter(
                     out[tile, t, n, microphone] = combine(row[tile, n, microphone], z) * v[tile, n, t]
 
 
+def _bins(tiles: slice) -> slice:
+    return slice(tiles.start and tiles.start * LANES, tiles.stop and tiles.stop * LANES)
+
+
 def _adjoint(matrices: np.ndarray) -> np.ndarray:
     return matrices.conj().swapaxes(-1, -2)
 
@@ -161,19 +165,20 @@ class LocalGaussian:
 
     def __init__(self, tiles: np.ndarray, sources: int, noise: float = 1e-6) -> None:
         self.white, colour = whiten(tiles)
-        self.colour = np.moveaxis(from_complex_tiles(colour, len(tiles) * LANES), -1, 0)  # (bins, M, M)
+        self.colour = by_bin(colour)  # (bins, M, M)
         self.noise, self.identity = noise, np.eye(tiles.shape[2])
-        self.heard = np.einsum("itmpl,itmpl->itl", self.white, self.white) > SILENT
+        self.heard = total_powers(self.white) > SILENT
         self.counts = self.heard.sum(1).reshape(-1, 1, 1, 1)  # each bin's points
         self.steering = np.zeros((len(self.colour), 0, tiles.shape[2]), complex)  # (bins, J, M) of the point sources
         self.source_powers = np.zeros(self.steering.shape[:2])  # their sums over frames of E|s|^2
-        self.set(np.tile(self.identity.astype(complex), (len(self.colour), sources, 1, 1)))
+        self.covariances = np.tile(self.identity.astype(complex), (len(self.colour), sources, 1, 1))
+        self.packed = by_tile(pack(self.covariances))
 
-    def set(self, covariances: np.ndarray) -> None:
-        """Take `covariances` (bins, sources, M, M), but for the point sources'."""
-        a = self.steering
+    def set(self, covariances: np.ndarray, part: slice = slice(None)) -> None:
+        """Take `covariances` (bins, sources, M, M) for a slice of the tiles, but for the point sources'."""
+        a = self.steering[_bins(part)]
         covariances[:, : a.shape[1]] = a[..., None] * a[:, :, None].conj()
-        self.covariances, self.packed = covariances, by_tile(pack(covariances))
+        self.covariances[_bins(part)], self.packed[part] = covariances, by_tile(pack(covariances))
 
     def set_as_heard(self, covariances: np.ndarray) -> None:
         """Take the shapes of `covariances` (bins or 1, sources, M, M), which are between the microphones themselves."""
@@ -196,6 +201,7 @@ class LocalGaussian:
         heard = self.colour[:, None] @ self.covariances[:, :count]
         values, vectors = np.linalg.eigh(heard @ _adjoint(self.colour)[:, None])
         self.steering = (_adjoint(heard) @ vectors[..., -1:])[..., 0] / np.sqrt(np.maximum(values[..., -1:], 1e-40))
+        self.source_powers = np.zeros(self.steering.shape[:2])
         self.set(self.covariances)
 
     @property
@@ -216,45 +222,49 @@ class LocalGaussian:
         powers *= variances * (1 / self.ranks[:, None, None]).astype(np.float32)
         return np.maximum(powers + 1, 1e-5) * variances
 
-    def _sums(self, variances: Variances) -> tuple[np.ndarray, np.ndarray]:
-        """The sums over frames of v z z^H and of v S^-1, each (bins, sources, M, M)."""
+    def _update(self, rule: Callable[..., np.ndarray], variances: Variances) -> None:
+        """Set R to `rule(part, v, upper, lower)`, where the last two sum v z z^H and v S^-1 over the frames."""
 
-        def run(part: slice) -> np.ndarray:
-            sums = zeros(2, *self.packed[part].shape)
-            _frame_sums(self.white[part], self.packed[part], variances(part), self.noise, sums)
-            return sums.swapaxes(0, 1)
+        def run(part: slice) -> None:
+            v, sums = variances(part), zeros(2, *self.packed[part].shape)
+            _frame_sums(self.white[part], self.packed[part], v, self.noise, sums)
+            self.set(rule(part, v, *to_matrices(sums.swapaxes(0, 1)).swapaxes(0, 1)), part)
 
-        both = to_matrices(np.concatenate(in_parallel(run, slices(len(self.white)))))
-        return both[:, 0], both[:, 1]
+        in_parallel(run, slices(len(self.white), WIDE))
 
     def majorise(self, variances: Variances) -> None:
         """The update of multichannel NMF: the new R solves R lower R = (old R) upper (old R)."""
-        upper, lower = self._sums(variances)
-        # The same small term on both sides holds R still where there are no data.
-        load = (1e-6 * np.einsum("...mm", lower).real[..., None, None] + 1e-20) * self.identity
-        factor = np.linalg.cholesky(lower + load)
-        half, back = _adjoint(factor) @ self.covariances, np.linalg.inv(factor)
-        self.set(_adjoint(back) @ _root(half @ (upper + load) @ _adjoint(half)) @ back)
+
+        def rule(part: slice, v: np.ndarray, upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+            # The same small term on both sides holds R still where there are no data.
+            load = (1e-6 * np.einsum("...mm", lower).real[..., None, None] + 1e-20) * self.identity
+            factor = np.linalg.cholesky(lower + load)
+            half, back = _adjoint(factor) @ self.covariances[_bins(part)], np.linalg.inv(factor)
+            return _adjoint(back) @ _root(half @ (upper + load) @ _adjoint(half)) @ back
+
+        self._update(rule, variances)
 
     def maximise(self, variances: Variances) -> None:
         """The EM update: R = mean(E[c c^H] / v) at full rank, and A = E[x s^H] E[s s^H]^-1 at rank 1."""
-        upper, lower = self._sums(variances)
-        slope, count = upper - lower, self.steering.shape[1]
-        if count:
-            steering, moments = by_tile(self.steering), zeros(len(self.white), count, count, 2, LANES)
 
-            def run(part: slice) -> None:
-                tiled = self.white[part], self.packed[part], variances(part)
-                _source_moments(*tiled, self.noise, steering[part], moments[part])
+        def rule(part: slice, v: np.ndarray, upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+            slope, r = upper - lower, self.covariances[_bins(part)]
+            if self.steering.shape[1]:
+                self._steer(part, v, slope)
+            return _definite(r + r @ slope @ r / (self.counts[_bins(part)] + 1e-2))
 
-            in_parallel(run, slices(len(steering)))
-            sums = np.moveaxis(from_complex_tiles(moments, len(slope)), -1, 0).astype(complex)
-            self.source_powers = np.einsum("fjj->fj", sums).real + 1e-20
-            sums += 1e-5 * self.source_powers[:, None] * np.eye(count)
-            leak = self.noise * np.einsum("fjmn,fjn->fjm", slope[:, :count], self.steering)  # E[noise s^H]
-            self.steering = self.steering + np.linalg.solve(sums.conj(), leak)
-        r = self.covariances
-        self.set(_definite(r + r @ slope @ r / (self.counts + 1e-2)))
+        self._update(rule, variances)
+
+    def _steer(self, part: slice, variances: np.ndarray, slope: np.ndarray) -> None:
+        steering, powers = self.steering[_bins(part)], self.source_powers[_bins(part)]
+        count = steering.shape[1]
+        moments = zeros(len(variances), count, count, 2, LANES)
+        _source_moments(self.white[part], self.packed[part], variances, self.noise, by_tile(steering), moments)
+        sums = by_bin(moments)
+        powers[:] = np.einsum("fjj->fj", sums).real + 1e-20
+        sums += 1e-5 * powers[:, None] * np.eye(count)
+        leak = self.noise * np.einsum("fjmn,fjn->fjm", slope[:, :count], steering)  # E[noise s^H]
+        steering += np.linalg.solve(sums.conj(), leak)
 
     def images(self, variances: Variances, sources: int, microphones: int) -> np.ndarray:
         """Wiener estimates of the first sources and microphones: (tiles, frames, sources, microphones, 2, LANES)."""

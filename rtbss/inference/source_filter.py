@@ -1,8 +1,12 @@
 """EM for Vincent's equation 3: each source is an excitation times a filter, with a spatial covariance."""
 
+from functools import partial
+
 import numpy as np
 
-from rtbss.dsp.threads import in_parallel, slices
+from rtbss.dsp.lanes import LANES
+from rtbss.dsp.threads import WIDE, in_parallel, slices
+from rtbss.dsp.tiles import zeros
 from rtbss.inference.factors import FourFactors
 from rtbss.inference.fullrank import LocalGaussian
 from rtbss.inference.whitening import by_tile
@@ -31,14 +35,27 @@ class SourceFilter:
 
     def fit_powers(self, powers: np.ndarray) -> None:
         """The M step of the spectral factors."""
-        for index, factors in enumerate(self.parts):
-            own = powers if len(self.parts) == 1 else powers / self.parts[1 - index].variances(_ALL)
+        if len(self.parts) == 1:
+            self.parts[0].update(powers, self.spatial.ranks)
+            return
+        own = np.empty_like(powers)
+
+        def divide(other: FourFactors, part: slice) -> None:
+            np.divide(powers[part], other.variances(part), out=own[part])
+
+        for factors, other in self.parts, self.parts[::-1]:
+            in_parallel(partial(divide, other), slices(len(powers), WIDE))
             factors.update(own, self.spatial.ranks)
 
     def expected_powers(self) -> np.ndarray:
         """The E step of the spectral factors."""
-        tiles = slices(len(self.spatial.white))
-        return np.concatenate(in_parallel(lambda part: self.spatial.expected_powers(part, self.variances(part)), tiles))
+        powers = zeros(len(self.spatial.white), len(self.spatial.ranks), self.spatial.white.shape[1], LANES)
+
+        def run(part: slice) -> None:
+            powers[part] = self.spatial.expected_powers(part, self.variances(part))
+
+        in_parallel(run, slices(len(powers)))
+        return powers
 
     def step(self) -> None:
         """An E and an M step for the spatial covariances, then for the spectral factors."""

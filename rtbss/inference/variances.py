@@ -10,9 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from rtbss.dsp.lanes import LANES
-from rtbss.dsp.threads import in_parallel, slices
+from rtbss.dsp.threads import WIDE, in_parallel, slices
 from rtbss.dsp.tiles import zeros
 from rtbss.inference.nmf import activation_sums, balance, bases_sums, expand, random_factors, rescale
+from rtbss.inference.whitening import total_powers
 
 # From a slice of the tiles and its variances, to the upper and the lower weights of its points.
 Weights: TypeAlias = Callable[[slice, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -22,21 +23,15 @@ _FOREIGN_SHARE = 0.01  # of a pooled basis, at the start
 _QUIET = 0.05  # the share of a bin's points that lie below its noise floor
 
 
-def wide_slices(tiles: int) -> list[slice]:
-    """Slices of 16 tiles or more. A sum over bins ends in a costly sum over the lanes, once for each slice."""
-    count = len(slices(tiles // 16))
-    return [slice(tiles * part // count, tiles * (part + 1) // count) for part in range(count)]
-
-
 def masked_powers(tiles: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """Each source's share of the mean power over the channels, for `masks` (tiles, frames, sources, LANES)."""
-    power = np.einsum("itmpl,itmpl->itl", tiles, tiles) / tiles.shape[2]
+    power = total_powers(tiles) / tiles.shape[2]
     return np.multiply(masks.swapaxes(1, 2) + _MASK_FLOOR, power[:, None], order="C")
 
 
 def with_background(tiles: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """`masks` with one more class, last, which holds each bin's noise floor."""
-    powers = np.einsum("itmpl,itmpl->itl", tiles, tiles)[:, :, None]
+    powers = total_powers(tiles)[:, :, None]
     heard = powers.any((0, 2, 3))
     floor = np.quantile(powers[:, heard], _QUIET, axis=1, keepdims=True) if heard.any() else 0
     share = (floor / (floor + powers + 1e-20)).astype(np.float32)
@@ -84,7 +79,7 @@ class LowRank:
             rescale(self.bases[part], self.sums_for_bases(weights, part))
             return self.sums_for_activations(weights, part)
 
-        rescale(self.activations, np.sum(in_parallel(run, wide_slices(len(self.bases))), 0))
+        rescale(self.activations, np.sum(in_parallel(run, slices(len(self.bases), WIDE)), 0))
         balance(self.bases, self.activations)
 
 
@@ -101,7 +96,7 @@ class Clustered(LowRank):
 
     def update(self, weights: Weights) -> None:
         """The bases, the gains, then the shares."""
-        parts = wide_slices(len(self.bases))
+        parts = slices(len(self.bases), WIDE)
 
         def run(part: slice) -> np.ndarray:
             rescale(self.bases[part], self.sums_for_bases(weights, part).sum(2, keepdims=True))

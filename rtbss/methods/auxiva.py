@@ -21,8 +21,8 @@ from rtbss.inference.alignment import align, reorder
 from rtbss.inference.auxiliary import combine, update_row
 from rtbss.inference.nmf import ITAKURA_SAITO, activation_sums, balance, bases_sums, rescale
 from rtbss.inference.variances import LowRank
-from rtbss.inference.whitening import by_tile, transform, whiten
-from rtbss.methods.demixing import by_bin, determined_count, identities, power_ratios, scaled
+from rtbss.inference.whitening import by_bin, by_tile, transform, whiten
+from rtbss.methods.demixing import determined_count, identities, power_ratios, scaled
 from rtbss.methods.result import Separation
 from rtbss.methods.spectra import FrameMs, Iterations, Spectra, check_range, no_progress
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from rtbss.inference.angular import AngularMixture
 from rtbss.inference.lines import AnechoicMixture, LineMixture
-from rtbss.inference.whitening import whiten
 from rtbss.methods.counting import known_or_counted
 from rtbss.methods.masks import Mask, masked, principal, put_in_order, random_masks, use_context
 from rtbss.methods.result import Separation
@@ -49,9 +48,7 @@ def separate(
     if model == "anechoic":
         mixture = AnechoicMixture(spectra.tiles, masks, spectra.frequencies, find_seats(audio, rate, count, seed))
     else:
-        mixture = (LineMixture if model == "line" else AngularMixture)(
-            principal(whiten(spectra.tiles)[0], count), masks
-        )
+        mixture = (LineMixture if model == "line" else AngularMixture)(principal(spectra.tiles, count), masks)
     for some in rounds(iterations, progress):
         mixture.fit_bins(some)
     if model != "anechoic":

@@ -6,12 +6,12 @@ import numpy as np
 
 from rtbss.dsp.jit import kernel
 from rtbss.dsp.lanes import LANES
-from rtbss.dsp.threads import over_tiles
-from rtbss.dsp.tiles import from_complex_tiles, zeros
+from rtbss.dsp.threads import WIDE, over_tiles
+from rtbss.dsp.tiles import zeros
 from rtbss.dsp.views import complexes
 from rtbss.errors import InputError
 from rtbss.inference.alignment import align, reorder
-from rtbss.inference.whitening import by_tile, transform, whiten
+from rtbss.inference.whitening import by_bin, by_tile, channel_powers, transform, whiten
 from rtbss.methods.counting import known_or_counted
 from rtbss.methods.result import Separation
 from rtbss.methods.spectra import Spectra, check_array
@@ -32,11 +32,6 @@ def identities(tiles: int, size: int) -> np.ndarray:
     return matrices
 
 
-def by_bin(tiles: np.ndarray) -> np.ndarray:
-    """Complex tiles to complex128 (every lane, ...): the inverse of `by_tile`."""
-    return np.moveaxis(from_complex_tiles(tiles, len(tiles) * LANES), -1, 0).astype(complex)
-
-
 @kernel
 def _scale(outputs: np.ndarray, columns: np.ndarray, images: np.ndarray) -> None:
     y, a, image = complexes(outputs), complexes(columns), complexes(images)
@@ -49,10 +44,14 @@ def _scale(outputs: np.ndarray, columns: np.ndarray, images: np.ndarray) -> None
 
 def power_ratios(outputs: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Equation 9, for the arguments of `scaled`: (tiles, frames, N, LANES)."""
-    ratios = np.einsum("itnpl,itnpl->itnl", outputs, outputs)
-    ratios *= np.square(columns).sum((2, 3))[:, None]
-    ratios += 1e-20
-    ratios /= ratios.sum(2, keepdims=True)
+
+    def share(ratios: np.ndarray, columns: np.ndarray) -> None:
+        ratios *= np.square(columns).sum((2, 3))[:, None]
+        ratios += 1e-20
+        ratios /= ratios.sum(2, keepdims=True)
+
+    ratios = channel_powers(outputs)
+    over_tiles(share, (ratios, columns), least=WIDE)
     return ratios
 
 
@@ -73,14 +72,14 @@ def bin_wise_ica(
     notes: tuple[str, ...],
 ) -> Separation:
     """Let `learn(white, demixers)` separate each bin by itself; then undo its scales and its order."""
-    white, colour = whiten(spectra.tiles)
-    white = np.ascontiguousarray(white[:, :, :sources])
+    white, colour = whiten(spectra.tiles, sources)
     demixers = identities(len(white), sources)
     learn(white, demixers)
     if not np.isfinite(demixers).all():
         raise InputError("the learning diverged; lower --step")
     # With the principal components in between, this is the pseudo-inverse of the whole demixing matrix.
-    columns = by_tile((by_bin(colour[:, :, :sources]) @ np.linalg.pinv(by_bin(demixers))).swapaxes(1, 2))
+    inverses = np.concatenate(over_tiles(lambda part: np.linalg.pinv(by_bin(part)), (demixers,), least=WIDE))
+    columns = by_tile((by_bin(colour) @ inverses).swapaxes(1, 2))
     outputs = transform(white, demixers)
     orders = align(power_ratios(outputs, columns), spectra.frequencies)
     reorder(outputs, orders, axis=2)

@@ -14,10 +14,11 @@ import numpy as np
 from rtbss.dsp.blur import blur_bins
 from rtbss.dsp.jit import inline, kernel
 from rtbss.dsp.lanes import LANES, Lanes, log, splat, total, where_above
-from rtbss.dsp.threads import over_tiles
+from rtbss.dsp.threads import over_tiles, together
 from rtbss.dsp.tiles import from_tiles, to_tiles, zeros
 from rtbss.dsp.views import real_scratch, reals
 from rtbss.inference.posteriors import softmax
+from rtbss.inference.whitening import total_powers
 from rtbss.methods.masks import Mask, masked
 from rtbss.methods.result import Separation
 from rtbss.methods.seats import NEAREST, find_seats
@@ -73,16 +74,21 @@ def _expect(
     return likelihood
 
 
+def _phases(tiles: np.ndarray) -> np.ndarray:
+    real, imag = tiles[..., 0, :], tiles[..., 1, :]
+    a, b, c, d = real[:, :, 1:], imag[:, :, 1:], real[:, :, :1], imag[:, :, :1]
+    return np.arctan2(b * c - a * d, a * c + b * d)
+
+
 class DirectionMixture:
     """`trust` (tiles, frames, LANES) weighs the points; `delays` (classes, M - 1) is in seconds after the first."""
 
     def __init__(self, spectra: Spectra, trust: np.ndarray, delays: np.ndarray, stray: float) -> None:
-        x = spectra.tiles[..., 0, :] + 1j * spectra.tiles[..., 1, :]
-        self.phases = np.ascontiguousarray(np.angle(x[:, :, 1:] * x[:, :, :1].conj()))
+        self.phases = np.concatenate(over_tiles(_phases, (spectra.tiles,)))
         self.trust, self.delays = trust, delays
         self.weights = np.append(np.full(len(delays), (1 - stray) / len(delays)), stray)
-        self.variances = np.full((len(x), LANES), 0.1, np.float32)
-        self._angular = 2 * np.pi * np.arange(len(x) * LANES) * spectra.frequencies[1]
+        self.variances = np.full((len(trust), LANES), 0.1, np.float32)
+        self._angular = 2 * np.pi * np.arange(len(trust) * LANES) * spectra.frequencies[1]
 
     def expect(self) -> float:
         """Set `posteriors` and their sums. Returns the log likelihood."""
@@ -120,7 +126,7 @@ class DirectionMixture:
 
 def _onsets(spectra: Spectra) -> np.ndarray:
     """How far each point rises above the frames before it, from 0 to 1: there the direct sound leads."""
-    power = np.einsum("itmpl,itmpl->itl", spectra.tiles, spectra.tiles) + np.float32(1e-20)
+    power = total_powers(spectra.tiles) + np.float32(1e-20)
     past = np.float32(20) * np.quantile(power, 0.1, axis=1, keepdims=True).astype(np.float32) + np.zeros_like(power)
     for lag in (1, 2, 3, 4):
         past[:, lag:] += power[:, :-lag] * np.float32(3 / lag)
@@ -147,9 +153,9 @@ def separate(
     check_range("iterations", iterations, 1, 10_000)
     check_range("concentration", concentration, 0, 1)
     fewest, most = (sources, sources) if sources else (1, max_sources)
-    seats = find_seats(audio, rate, most + 2, seed)
     short = Spectra.of(audio, rate, _ONSET_FRAME_MS, overlap=2)
-    mixture = DirectionMixture(short, _onsets(short), seats[:, 1:] - seats[:, :1], stray=0.3)
+    seats, onsets = together(lambda: find_seats(audio, rate, most + 2, seed), lambda: _onsets(short))
+    mixture = DirectionMixture(short, onsets, seats[:, 1:] - seats[:, :1], stray=0.3)
     iterations += 2  # the two spare classes go one at a time
     for iteration in range(iterations):
         mixture.expect()

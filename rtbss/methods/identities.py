@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from rtbss.dsp.threads import in_parallel
 from rtbss.inference.voices import SAME_VOICE, Voice
 
 _HANDOVER_SECONDS = 2.5  # between one's last sound and the other's first
@@ -51,8 +52,8 @@ class Identities:
         offshoots: Collection[tuple[int, int]] = (),
     ) -> list[int]:
         """The output of each of `ids`, whose `sources` (samples, n) begin at sample `start`. Two may share one."""
-        for id, source in zip(ids, sources.T, strict=True):
-            voice = Voice.of(source, mixture, self._rate, start / self._rate)
+        voices = in_parallel(lambda source: Voice.of(source, mixture, self._rate, start / self._rate), sources.T)
+        for id, voice in zip(ids, voices, strict=True):
             self._voices[id] = self._voices[id] + voice if id in self._voices else voice
             if id in self._heirs and voice.last > self._voices[self._heirs[id]].first + _HANDOVER_SECONDS:
                 heir, output = self._heirs.pop(id), self._new_output()

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from rtbss.dsp.lanes import LANES
+from rtbss.dsp.threads import over_tiles
+from rtbss.dsp.tiles import zeros
 from rtbss.inference.alignment import align, reorder
 from rtbss.inference.angular import AngularMixture
 from rtbss.inference.whitening import whiten
@@ -21,9 +23,9 @@ def random_masks(spectra: Spectra, classes: int, seed: int) -> np.ndarray:
     return np.broadcast_to(draw[:, :, None], (len(spectra.tiles), spectra.frames, classes, LANES)).copy()
 
 
-def principal(white: np.ndarray, sources: int) -> np.ndarray:
-    """As many of the whitened components as there are sources. With more, classes form on noise and reverberation."""
-    return np.ascontiguousarray(white[:, :, : max(sources, 2)])
+def principal(tiles: np.ndarray, sources: int) -> np.ndarray:
+    """As many whitened components as there are sources. With more, classes form on noise and reverberation."""
+    return whiten(tiles, max(sources, 2))[0]
 
 
 def put_in_order(masks: np.ndarray, spectra: Spectra, *, local: bool = True) -> None:
@@ -43,7 +45,7 @@ def use_context(tiles: np.ndarray, masks: np.ndarray, spectra: Spectra, rounds: 
 
 def cluster(spectra: Spectra, sources: int, *, seed: int = 0) -> np.ndarray:
     """Each source's share of each point, in one order at all frequencies: (tiles, frames, sources, LANES)."""
-    tiles, masks = principal(whiten(spectra.tiles)[0], sources), random_masks(spectra, sources, seed)
+    tiles, masks = principal(spectra.tiles, sources), random_masks(spectra, sources, seed)
     AngularMixture(tiles, masks).fit_bins(20)
     put_in_order(masks, spectra)
     use_context(tiles, masks, spectra, 5)
@@ -52,7 +54,12 @@ def cluster(spectra: Spectra, sources: int, *, seed: int = 0) -> np.ndarray:
 
 def masked(spectra: Spectra, masks: np.ndarray, mask: Mask, images: bool, **fields: Any) -> Separation:
     """Equation 5. A binary mask gives each point to its likeliest class: equation 4."""
-    if mask == "binary":
-        masks = (masks.argmax(2)[:, :, None] == np.arange(masks.shape[2])[:, None]).astype(np.float32)
-    microphones = spectra.tiles[:, :, None, : None if images else 1]
-    return spectra.separation(masks[:, :, :, None, None] * microphones, images=images, **fields)
+
+    def apply(masks: np.ndarray, tiles: np.ndarray, estimates: np.ndarray) -> None:
+        if mask == "binary":
+            masks = masks.argmax(2)[:, :, None] == np.arange(masks.shape[2])[:, None]
+        np.multiply(masks[:, :, :, None, None], tiles[:, :, None, : estimates.shape[3]], out=estimates)
+
+    estimates = zeros(*masks.shape[:3], spectra.microphones if images else 1, 2, LANES)
+    over_tiles(apply, (masks, spectra.tiles, estimates))
+    return spectra.separation(estimates, images=images, **fields)

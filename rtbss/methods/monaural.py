@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import median_filter
 
+from rtbss.dsp.threads import in_parallel, together
 from rtbss.dsp.tiles import from_tiles, to_tiles
+from rtbss.inference.whitening import total_powers
+from rtbss.methods.masks import masked
 from rtbss.methods.result import Separation
 from rtbss.methods.spectra import Spectra
 
@@ -17,7 +20,7 @@ _KICK_HERTZ = 75  # below about this, a tone is more often a kick drum than a no
 
 def power_of(spectra: Spectra) -> np.ndarray:
     """(frames, bins), averaged over the channels: a panned source counts wherever it stands."""
-    power = np.einsum("ftmcl,ftmcl->ftl", spectra.tiles, spectra.tiles) / np.float32(spectra.microphones)
+    power = total_powers(spectra.tiles) / np.float32(spectra.microphones)
     return np.ascontiguousarray(from_tiles(power, spectra.bins))
 
 
@@ -30,19 +33,19 @@ def _running_median(rows: np.ndarray, width: float) -> np.ndarray:
 
 def percussive_share(magnitudes: np.ndarray, spectra: Spectra) -> np.ndarray:
     """(frames, bins) from 0 to 1: a first guess, from whether a point spreads over frequency or lasts in time."""
-    spread = _running_median(magnitudes, _SPREAD_HERTZ / spectra.frequencies[1]) ** 2
-    sustained = _running_median(magnitudes.T, _SUSTAIN_SECONDS * spectra.rate / spectra.hop).T ** 2
+    spread, sustained = together(
+        lambda: _running_median(magnitudes, _SPREAD_HERTZ / spectra.frequencies[1]) ** 2,
+        lambda: _running_median(magnitudes.T, _SUSTAIN_SECONDS * spectra.rate / spectra.hop).T ** 2,
+    )
     spread *= np.minimum(1 + (_KICK_HERTZ / (spectra.frequencies + 1)) ** 16, 1e3).astype(np.float32)
     return (spread + 1e-20) / (spread + sustained + 2e-20)
 
 
 def wiener(spectra: Spectra, powers: Iterable[np.ndarray], *, images: bool, **fields: Any) -> Separation:
     """Share each point among sources in proportion to their `powers`, each (frames, bins). They sum to the input."""
-    masks = [to_tiles(power + np.float32(1e-30)) for power in powers]
-    whole = sum(masks) + np.float32(1e-36)
-    heard = spectra.tiles if images else spectra.tiles[:, :, :1]
-    audio = np.stack([spectra.audio(heard * (mask / whole)[:, :, None, None]) for mask in masks], axis=1)
-    return Separation(np.ascontiguousarray(audio[:, :, 0]), audio if images else None, **fields)
+    masks = np.stack(in_parallel(lambda power: to_tiles(power + np.float32(1e-30)), powers), 2)
+    masks /= masks.sum(2, keepdims=True) + np.float32(1e-36)
+    return masked(spectra, masks, "soft", images, **fields)
 
 
 def draw_factors(figure: Any, rows: dict[str, tuple[np.ndarray, np.ndarray]], extras: dict[str, np.ndarray]) -> None:

@@ -4,17 +4,27 @@ guesses -> bin-wise clustering -> alignment -> fixed Wiener filter -> local Gaus
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.optimize import linear_sum_assignment
 
+from rtbss.dsp.threads import WIDE, in_parallel, over_tiles
 from rtbss.dsp.tiles import to_tiles
+from rtbss.inference.alignment import best_order
 from rtbss.inference.angular import AngularMixture
 from rtbss.inference.poses import PosedGaussian
-from rtbss.inference.whitening import by_tile, to_matrices, transform, weighted_covariances, whiten
-from rtbss.methods.demixing import by_bin
-from rtbss.methods.masks import principal, put_in_order
+from rtbss.inference.whitening import (
+    by_bin,
+    by_tile,
+    channel_powers,
+    to_matrices,
+    total_powers,
+    transform,
+    weighted_covariances,
+    whiten,
+)
+from rtbss.methods.masks import put_in_order
 from rtbss.methods.outline import Outline
 from rtbss.methods.spectra import Spectra
 
@@ -33,30 +43,36 @@ class _Stage:
 
     def __init__(self, audio: np.ndarray, rate: int, frame_ms: float) -> None:
         self.spectra, self._frame_ms = Spectra.of(audio, rate, frame_ms, flatten=True), frame_ms
-        white, colour = whiten(self.spectra.tiles)
-        self.white = np.ascontiguousarray(white[:, :, :MOST_DIMENSIONS])
-        self.colour = colour[:, :, :MOST_DIMENSIONS]
+        self.white, self.colour = whiten(self.spectra.tiles, MOST_DIMENSIONS)
 
     def powers(self, signals: np.ndarray) -> np.ndarray:
         """(tiles, frames, signals, LANES), on the scale of the mixture's."""
+
+        def rescale(powers: np.ndarray, gains: np.ndarray) -> None:
+            powers *= gains[:, None, None]
+            powers += 1e-12
+
         own = Spectra.of(signals, self.spectra.rate, self._frame_ms)
-        powers = np.einsum("itnpl,itnpl->itnl", own.tiles, own.tiles)
-        powers *= to_tiles((own.scale / self.spectra.scale) ** 2)[:, None, None]
-        powers += 1e-12
+        powers = channel_powers(own.tiles)
+        over_tiles(rescale, (powers, to_tiles((own.scale / self.spectra.scale) ** 2)), least=WIDE)
         return powers
 
 
-def _in_order_of(masks: np.ndarray, model: np.ndarray) -> np.ndarray:
-    """`masks` with its classes matched to those of `model`, by the same permutation in all bins."""
-    deviations = model - model.mean(1, keepdims=True)
-    order = linear_sum_assignment(np.einsum("itkl,itjl->kj", deviations, masks), maximize=True)[1]
-    return np.ascontiguousarray(masks[:, :, order])
+def _matches(masks: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """(classes, classes): how far each class of `masks` rises and falls with each of `model`."""
+    return np.einsum("itjl,itkl->jk", masks, model - model.mean(1, keepdims=True))
+
+
+def _first_masks(powers: np.ndarray) -> None:
+    """Turn the powers of the sources and of the rest, which is last, into shares."""
+    powers[:, :, -1] += 1e-3 * powers.sum(2)
+    powers += np.float32(_LEAST_SHARE) * powers.sum(2, keepdims=True)
+    powers /= powers.sum(2, keepdims=True)
 
 
 def _background(spectra: Spectra) -> np.ndarray:
     """A first mask for the noise, (tiles, frames, 1, LANES): bins that are steady, and points near a bin's floor."""
-    power = np.einsum("itmpl,itmpl->itl", spectra.tiles, spectra.tiles)
-    power = power[:, :, None]
+    power = total_powers(spectra.tiles)[:, :, None]
     heard = power[:, power.any((0, 2, 3))] if power.any() else power
     eighth = heard.shape[1] // 8
     floor = 7 * np.partition(heard, eighth, 1)[:, eighth, None]  # the mean, if the bin is steady Gaussian noise
@@ -67,32 +83,34 @@ def _background(spectra: Spectra) -> np.ndarray:
 def _recluster(audio: np.ndarray, rate: int, guesses: np.ndarray, frame_ms: float) -> np.ndarray:
     """Better guesses at sources that hold still. Each bin is clustered afresh, so the guesses' swapped bands go."""
     stage = _Stage(audio, rate, frame_ms)
-    powers = stage.powers(guesses)
-    guessed = powers / powers.sum(2, keepdims=True)
-    loudness = np.einsum("itnl->tn", powers)
+    guessed = stage.powers(guesses)
+    loudness = np.einsum("itnl->tn", guessed)
+    guessed /= guessed.sum(2, keepdims=True)
     # A source is not expected within seconds of nowhere that the guesses have it.
     presence = maximum_filter1d(loudness / loudness.sum(1, keepdims=True), round(8000 / frame_ms), axis=0)
-    tiles, masks = principal(stage.white, guesses.shape[1]), guessed + np.float32(0.01)
+    tiles = np.ascontiguousarray(stage.white[:, :, : max(guesses.shape[1], 2)])  # see `masks.principal`
+    masks = guessed + np.float32(0.01)
     AngularMixture(tiles, masks).fit_bins(15, gates=np.clip(presence / 0.3, 0.01, 1) ** 2)
     put_in_order(masks, stage.spectra)
     mixture = AngularMixture(tiles, masks)
     for _ in range(6):
         mixture.fit_frames()
     put_in_order(masks, stage.spectra)
-    masks = _in_order_of(masks, guessed)
+    order = best_order(np.sum(over_tiles(_matches, (masks, guessed), least=WIDE), 0))
     masks *= (1 - _background(stage.spectra)) / stage.spectra.frames
     # The mixture is white, so a source's share of its covariance is that source's Wiener filter.
     filters = by_bin(stage.colour)[:, None, :1] @ to_matrices(weighted_covariances(stage.white, masks))
-    return stage.spectra.audio(transform(stage.white, by_tile(filters[:, :, 0])))
+    return stage.spectra.audio(transform(stage.white, by_tile(filters[:, order, 0])))
 
 
 def _recluster_in_windows(audio: np.ndarray, rate: int, guesses: np.ndarray) -> np.ndarray:
     hop = _WINDOW_SECONDS * rate // 2
     better, weights = np.zeros_like(guesses), np.zeros((len(audio), 1), np.float32)
-    for start in range(0, max(len(audio) - hop, 1), hop):
-        part = slice(start, start + 2 * hop)
-        window = np.hanning(2 * hop)[: len(audio[part]), None] + 1e-3
-        better[part] += window * _recluster(audio[part], rate, guesses[part], _CLUSTERING_FRAME_MS / 2)
+    parts = [slice(start, start + 2 * hop) for start in range(0, max(len(audio) - hop, 1), hop)]
+    results = in_parallel(lambda part: _recluster(audio[part], rate, guesses[part], _CLUSTERING_FRAME_MS / 2), parts)
+    for part, result in zip(parts, results, strict=True):
+        window = np.hanning(2 * hop)[: len(result), None] + 1e-3
+        better[part] += window * result
         weights[part] += window
     return better / weights
 
@@ -118,13 +136,11 @@ def refine(
     else:
         # Each frame length swaps a few bands of its own. In the mean, the model can tell which was right.
         longer = min(affordable, _CLUSTERING_FRAME_MS)
-        guesses = np.mean([_recluster(speech, rate, outline.guesses, ms) for ms in (longer / 2, longer)], 0)
+        guesses = np.mean(in_parallel(partial(_recluster, speech, rate, outline.guesses), (longer / 2, longer)), 0)
     guesses *= np.maximum(presence, _ABSENT)
     stage = _Stage(audio, rate, min(affordable, _MOVING_FRAME_MS if outline.moving else _STILL_FRAME_MS))
     masks = stage.powers(np.column_stack([guesses, audio[:, 0] - guesses.sum(1)]))
-    masks[:, :, -1] += 1e-3 * masks.sum(2)
-    masks += np.float32(_LEAST_SHARE) * masks.sum(2, keepdims=True)
-    masks /= masks.sum(2, keepdims=True)
+    over_tiles(_first_masks, (masks,))
     model = PosedGaussian(stage.white, masks, outline.poses(stage.spectra.times))
     for iteration in range(iterations):
         model.update(max(_FIRST_BLUR * _NARROWING**iteration, _LAST_BLUR))

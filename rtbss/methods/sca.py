@@ -18,9 +18,9 @@ from rtbss.dsp.reader import Reader
 from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import zeros
 from rtbss.dsp.views import complex_scratch, complexes, real_scratch
-from rtbss.inference.whitening import by_tile, to_matrices, weighted_covariances, whiten
+from rtbss.inference.whitening import by_bin, by_tile, to_matrices, weighted_covariances, whiten
 from rtbss.methods.counting import count_note, known_or_counted
-from rtbss.methods.demixing import by_bin, scaled
+from rtbss.methods.demixing import scaled
 from rtbss.methods.instantaneous import faint_notes
 from rtbss.methods.masks import cluster
 from rtbss.methods.panning import pan_positions
@@ -125,10 +125,9 @@ def separate(
         return replace(result, notes=(count_note(count),) * (not sources) + faint_notes(gains[:count].T, images))
     count, notes = known_or_counted(audio, rate, sources, mics, max_sources)
     spectra = Spectra.of(audio, rate, 192 if frame_ms is None else frame_ms, flatten=True)
-    white, colour = whiten(spectra.tiles)
-    white = np.ascontiguousarray(white[:, :, :count])
+    white, colour = whiten(spectra.tiles, count)
     scatters = to_matrices(weighted_covariances(white, cluster(spectra, count, seed=seed) ** 2))
     vectors = np.linalg.eigh(scatters)[1][..., -1]  # (bins, N, M)
     estimates = _sparsest(white, vectors, norm, tolerance or 0.1, iterations, progress)
-    columns = vectors @ by_bin(colour[:, :, : white.shape[2]]).swapaxes(1, 2)
+    columns = vectors @ by_bin(colour).swapaxes(1, 2)
     return scaled(spectra, estimates, by_tile(columns), images, notes)

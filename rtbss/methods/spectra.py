@@ -114,15 +114,19 @@ class Spectra:
         hop, bins = size // overlap, size // 2 + 1
         frames = -(-(len(audio) + size - hop) // hop)
         peak = max(float(audio.max(initial=0)), -float(audio.min(initial=0))) or 1.0
-        padded = np.zeros((audio.shape[1], (frames - 1) * hop + size), np.float32)
-        np.divide(audio.T, peak, out=padded[:, size - hop : size - hop + len(audio)])
         tiles = zeros(tile_count(bins), frames, audio.shape[1], 2, LANES)
 
-        def transform(start: int) -> None:
-            samples = padded[:, start * hop : (start + _BLOCK - 1) * hop + size]
-            _scatter(analyse(samples, hann(size), hop), start, tiles)
+        def transform(part: slice) -> None:
+            for start in range(part.start, part.stop, _BLOCK):
+                first, last = (start + 1) * hop - size, min(start + _BLOCK, part.stop) * hop
+                samples, heard = (
+                    np.zeros((audio.shape[1], last - first), np.float32),
+                    audio[max(first, 0) : max(last, 0)],
+                )
+                np.divide(heard.T, peak, out=samples[:, max(-first, 0) :][:, : len(heard)])
+                _scatter(analyse(samples, hann(size), hop), start, tiles)
 
-        in_parallel(transform, range(0, frames, _BLOCK))
+        in_parallel(transform, slices(frames, _BLOCK // 2))
         powers = zeros(len(tiles), LANES)
         over_tiles(_mean_power, (tiles, powers))
         power = from_tiles(powers, bins)
@@ -172,7 +176,7 @@ class Spectra:
                 part = audio[start * self.hop : stop * self.hop]
                 part[:] = istft(spectra, self.hop, len(part))
 
-        in_parallel(invert, slices(self.frames - shared))
+        in_parallel(invert, slices(self.frames - shared, _BLOCK // 2))
         return audio.reshape(self.length, *shape)
 
     def separation(self, estimates: np.ndarray, *, images: bool = False, **fields: Any) -> Separation:

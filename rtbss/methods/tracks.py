@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.special import expit
 
 from rtbss.dsp.stft import analyse, frame_size, hann
+from rtbss.dsp.threads import in_parallel
 from rtbss.spatial.directions import SPEED_OF_SOUND, Compass
 from rtbss.stream.state import Snapshot, SourceState
 
@@ -15,7 +16,7 @@ STEP_SECONDS = 0.25  # at most
 BAND = (100, 7000)  # Hz
 BELOW_OWN_LOUDEST, BELOW_OTHERS = 20, 17  # dB at which a source is as likely silent as not
 _MOST_PAIRS = 28
-_STEPS_AT_ONCE = 32
+_STEPS_AT_ONCE = 20
 _SPARSE = slice(None, None, 2)  # neighbouring bins say much the same about direction
 _TINY = 1e-20
 
@@ -42,12 +43,13 @@ def derive_tracks(sources: np.ndarray, audio: np.ndarray, rate: int, mics: np.nd
         return bins.reshape(-1, frames, *bins.shape[1:])
 
     finder = None if mics is None or len(mics) < 2 else _Directions(mics, hertz[band][_SPARSE])
-    levels, votes = [], []
-    for start in range(0, len(audio), _STEPS_AT_ONCE * step):
+
+    def measure(start: int) -> tuple[np.ndarray, np.ndarray | None]:
         power = np.abs(spectra(sources, start)) ** 2
-        levels.append(power.sum((1, 3)))
-        if finder:
-            votes.append(finder.votes(spectra(audio, start)[..., _SPARSE], power[..., _SPARSE]))
+        votes = finder.votes(spectra(audio, start)[..., _SPARSE], power[..., _SPARSE]) if finder else None
+        return power.sum((1, 3)), votes
+
+    levels, votes = zip(*in_parallel(measure, range(0, len(audio), _STEPS_AT_ONCE * step)), strict=True)
     activity = _activity(10 * np.log10(np.concatenate(levels) + _TINY))
     unknown: list[Angles] = [(None, None)] * count
     angles = finder.paths(np.concatenate(votes), activity) if finder else [unknown] * len(times)
@@ -76,8 +78,8 @@ class _Directions:
         towards = np.column_stack([np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up)])
         self._delays = -towards @ (mics - mics.mean(0)).T / SPEED_OF_SOUND  # (directions, microphones)
         lags = self._delays[:, self._first] - self._delays[:, self._second]
-        steering = np.exp(-2j * np.pi * lags[:, :, None] * hertz).astype(np.complex64, order="C")
-        self._steering = steering.view(np.float32).reshape(len(lags), -1)
+        angles = (-2 * np.pi * lags[:, :, None] * hertz).astype(np.float32)
+        self._steering = np.stack([np.cos(angles), np.sin(angles)], 3).reshape(len(lags), -1)
 
     def votes(self, mixture: np.ndarray, power: np.ndarray) -> np.ndarray:
         """Both arguments are (steps, frames, channels, bins). Returns (steps, sources, directions)."""

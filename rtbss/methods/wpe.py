@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
-from scipy.signal import lfilter
 
 from rtbss.dsp.lanes import LANES
 from rtbss.dsp.threads import over_tiles
@@ -49,6 +48,8 @@ def _subtract_late(tiles: np.ndarray, taps: int, delay: int, iterations: int, su
 
 def _tail_gain(early: np.ndarray, late: np.ndarray) -> np.ndarray:
     """(frames, LANES): a Wiener gain against what prediction leaves of the tail."""
+    from scipy.signal import lfilter  # slow to import
+
     kept, removed = (lfilter([0.5], [1, -0.5], np.einsum("tmcl,tmcl->tl", x, x), axis=0) for x in (early, late))
     return np.maximum(kept / (kept + _TAIL / early.shape[1] * removed + 1e-30), _LEAST_GAIN).astype(np.float32)
 
