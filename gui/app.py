@@ -1,6 +1,5 @@
 """Starts Qt and the window."""
 
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -11,6 +10,7 @@ from PyQt5.QtWidgets import QApplication
 
 from rtbss.live.plan import Plan
 from rtbss.live.status import Notice
+from rtbss.signals import on_stop
 
 from . import preferences, theme
 from .window import Window
@@ -30,13 +30,12 @@ def main(plan: Plan, *, exactly: bool) -> None:
         window.banner.tell(Notice("error", f"The dashboard met a fault of its own: {error!r}"))
 
     sys.excepthook = report
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: QTimer.singleShot(0, lambda: (window.close(), app.quit())))
-    window.show()
-    if exactly:
-        window.attempt(window.follow, plan)
-    else:
-        window.attempt(lambda: window.choices.adopt(plan, exactly=False))
-        if plan.file is not None:
-            window.attempt(window.open, Path(plan.file))
-    app.exec()
+    with on_stop(lambda _: QTimer.singleShot(0, lambda: (window.close(), app.quit()))):
+        window.show()
+        if exactly:
+            window.attempt(window.follow, plan)
+        else:
+            window.attempt(lambda: window.choices.adopt(plan, exactly=False))
+            if plan.file is not None:
+                window.attempt(window.open, Path(plan.file))
+        app.exec()

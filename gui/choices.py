@@ -8,13 +8,13 @@ from typing import Any
 from PyQt5.QtCore import pyqtSignal
 from PyQt5.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
-from rtbss.cli.options import parse_channels
 from rtbss.errors import InputError
 from rtbss.io import cards
 from rtbss.live.choice import known_array
 from rtbss.live.plan import PIPE, Plan
 from rtbss.spatial.arrays import PRESETS, load_array
 from rtbss.stream.settings import Settings
+from rtbss.text import parse_channels
 
 from . import theme
 from .preferences import Preferences

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from PyQt5.QtWidgets import QFileDialog, QInputDialog, QWidget
 
-from rtbss.cli.options import parse_channels
+from rtbss.io.audio import SUFFIXES
+from rtbss.text import parse_channels
 
 from .preferences import Preferences
 
-AUDIO_FILES = "Audio (*.wav *.flac *.ogg *.opus *.mp3 *.aif *.aiff *.w64 *.caf *.rf64);;All files (*)"
+AUDIO_FILES = f"Audio (*{' *'.join(SUFFIXES)});;All files (*)"
 Then = Callable[[Path], None]
 
 

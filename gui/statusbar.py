@@ -5,6 +5,7 @@ import time
 from PyQt5.QtWidgets import QLabel, QSizePolicy, QStatusBar
 
 from rtbss.live.status import Status
+from rtbss.text import clock
 
 from . import theme, wording
 
@@ -64,7 +65,7 @@ class StatusBar(QStatusBar):
         else:
             _put(self.source, "")
         if status.recording and live:
-            _put(self.recording, f"● Recording {wording.clock(status.recorded)}", theme.BAD)
+            _put(self.recording, f"● Recording {clock(status.recorded)}", theme.BAD)
         else:
             _put(self.recording, "Not recording")
         heavy = live and status.load > HEAVY_LOAD

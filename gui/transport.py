@@ -5,8 +5,9 @@ from PyQt5.QtGui import QMouseEvent, QWheelEvent
 from PyQt5.QtWidgets import QAction, QHBoxLayout, QSlider, QStyle, QWidget
 
 from rtbss.live.status import Status
+from rtbss.text import clock
 
-from . import theme, wording
+from . import theme
 from .widgets import button
 
 STEPS = 10  # of the slider, a second
@@ -52,4 +53,4 @@ class Transport(QWidget):
         if not self.position.isSliderDown():
             self.position.setMaximum(round(STEPS * duration))
             self.position.setValue(round(STEPS * status.position))
-        self.time.setText(f"{wording.clock(self.position.value() / STEPS)} / {wording.clock(duration)}")
+        self.time.setText(f"{clock(self.position.value() / STEPS)} / {clock(duration)}")

@@ -4,8 +4,9 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QAction, QGridLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from rtbss.live.status import Status
+from rtbss.text import clock
 
-from . import theme, wording
+from . import theme
 
 WIDTH = 660
 
@@ -72,5 +73,5 @@ class Preparing(Page):
         self.progress.setValue(round(100 * status.progress))
         self.text.setText(
             "The first run compiles it for this computer, which can take a minute or two.\n"
-            f"Later runs start in a few seconds. So far: {wording.clock(seconds)}"
+            f"Later runs start in a few seconds. So far: {clock(seconds)}"
         )

@@ -1,11 +1,6 @@
-"""How the window writes times, talkers and the engine's lines."""
+"""How the window writes numbers, talkers and the engine's lines."""
 
 from rtbss.stream.state import SourceState
-
-
-def clock(seconds: float) -> str:
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
 def number(value: float, form: str = "g") -> str:

@@ -1,17 +1,17 @@
 """rtbss classify"""
 
-import inspect
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from rtbss.cli.main import complain, new_app
-from rtbss.cli.options import expand, parse_channels
+from rtbss.cli.main import COMMANDS, complain, new_app
+from rtbss.cli.options import Propagation, in_place_of
 from rtbss.errors import InputError
 from rtbss.stream.settings import Settings
+from rtbss.text import counted, parse_channels
 
 
 def _listener(
@@ -25,9 +25,7 @@ def _listener(
         Path | None, typer.Option(metavar="FILE", help="A clean recording from the place that the sound comes from.")
     ] = None,
     noise: Annotated[Path | None, typer.Option(metavar="FILE", help="A recording of the noise alone.")] = None,
-    propagation: Annotated[
-        Literal["moments", "unscented", "taylor"], typer.Option(help="How uncertainty is carried to the MFCCs.")
-    ] = "taylor",
+    propagation: Propagation = "taylor",
 ) -> Any:
     from rtbss.offline.classify import Listener
     from rtbss.spatial.arrays import load_array
@@ -61,12 +59,12 @@ def train(
     with progress_bar("Training") as progress:
         options: dict[str, Any] = {"states": states, "components": components, "rooms": rooms, "seed": seed}
         save_model(train_files(files, listener, progress=progress, **options), model)
-    print(f"{len(files)} label{'s' * (len(files) != 1)} from {sum(map(len, files.values()))} clip(s) in {model}")
+    print(f"{counted(len(files), 'label')} from {counted(sum(map(len, files.values())), 'clip')} in {model}")
 
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `rtbss classify train`.")],
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Audio files.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Audio files.")],
     *,
     as_json: Annotated[bool, typer.Option("--json", help='Print {"file", "label", "confidence"} lines.')] = False,
     closed: Annotated[bool, typer.Option("--closed", help="Always give the nearest label, never unknown.")] = False,
@@ -91,7 +89,7 @@ def predict(
 
 def make_app(words: Sequence[str]) -> typer.Typer:
     app = new_app()
-    app.info.help = "Learn and recognise speakers or sound events."
+    app.info.help = COMMANDS["classify"]
     for command in (train, predict):
-        app.command()(expand(command, "listener", list(inspect.signature(_listener).parameters.values()), _listener))
+        app.command()(in_place_of("listener", _listener)(command))
     return app

@@ -1,10 +1,11 @@
 """rtbss demo"""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from rtbss.errors import DeviceError
 
 
 def command(
@@ -41,8 +42,10 @@ def command(
 
 
 def _audio_obstacle() -> str | None:
+    from rtbss.io.cards import portaudio
+
     try:
-        import_module("sounddevice")
-    except OSError:
-        return "PortAudio is not installed"
+        portaudio()
+    except DeviceError as error:
+        return str(error)
     return None

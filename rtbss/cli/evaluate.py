@@ -15,7 +15,7 @@ def command(
         ),
     ],
     results: Annotated[
-        list[Path], typer.Argument(metavar="RESULT...", help="Output folders, or files with a channel per source.")
+        list[Path], typer.Argument(metavar="RESULT", help="Output folders, or files with a channel per source.")
     ],
     mix: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The mixture, for the gain. Default: the scene's.")

@@ -21,7 +21,7 @@ _TRIAL = "from PyQt5.QtWidgets import QApplication; QApplication(['rtbss'])"
 @with_engine_options
 def command(
     recording: Annotated[
-        Path | None, typer.Argument(metavar="[RECORDING]", help="A folder from --record, or an audio file, to play.")
+        Path | None, typer.Argument(metavar="RECORDING", help="A folder from --record, or an audio file, to play.")
     ] = None,
     *,
     names: Names = None,

@@ -44,15 +44,14 @@ def command(
 
     if device == PIPE and sys.stdin.isatty():
         raise InputError("--input - reads raw PCM from a pipe, but standard input is a terminal")
-    if device and Path(device).suffix.lower() in (".wav", ".flac") and Path(device).is_file():
+    if device and Path(device).suffix and Path(device).is_file():
         raise InputError(f"--input names a sound card; for a file, use `rtbss replay {device}`")
-    source: dict[str, Any] = {
-        "device": device,
+    fields: dict[str, Any] = session.fields | {
         "input_rate": input_rate,
         "input_channels": input_channels,
         "record": record,
     }
-    plan = Plan(settings=engine.given, rate=engine.rate, **source | session.fields)
+    plan = Plan(device, settings=engine.given, rate=engine.rate, **fields)
     if not (plan.has_destination or session.gui):
         if device != PIPE and can_make_microphones():
             plan = replace(plan, virtual_microphones=True)

@@ -1,14 +1,19 @@
 """The `rtbss` command. Each subcommand is a module here, imported only when it is run."""
 
+import glob
+import io
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rtbss import __version__
 from rtbss.errors import RtbssError
+from rtbss.signals import tidy_on_stop
 
 COMMANDS = {
     "demo": "Separate the bundled recording.",
@@ -60,8 +65,18 @@ def complain(message: object) -> None:
     typer.echo("rtbss: " + " ".join(str(message).splitlines()), err=True)
 
 
+def _expanded(word: str) -> list[str]:
+    """What shells leave undone: the ~ of --out=~/talk, and on Windows any ~ or wildcard."""
+    word = re.sub(r"^(--[\w-]+=)?~(?=[/\\])", lambda found: f"{found[1] or ''}{Path.home()}", word)
+    matches = glob.glob(word) if sys.platform == "win32" and re.search("[*?]", word) else []  # noqa: PTH207
+    return sorted(matches) or [word]
+
+
 def run(words: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
+    words = [part for word in words for part in _expanded(word)]
+    if words[:1] in (["help"], ["-h"], ["--help"]) or words == ["classify"]:
+        words = [word for word in words if word != "help" and not word.startswith("-")] + ["--help"]
     try:
         if words and words[0] in COMMANDS:
             app, name, words = _load(words[0], words[1:]), f"rtbss {words[0]}", words[1:]
@@ -71,14 +86,17 @@ def run(words: Sequence[str]) -> int:
     except typer.TyperException as error:
         complain(error.format_message())
         return error.exit_code
-    except (RtbssError, OSError) as error:
+    except RtbssError as error:
         complain(error)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
     except MemoryError:
         complain("out of memory; the methods `auto` and `stream` take long files in bounded memory")
-    except KeyboardInterrupt:
-        return 130
     return 1
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
+    with tidy_on_stop():
+        sys.exit(run(sys.argv[1:]))

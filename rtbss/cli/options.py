@@ -2,18 +2,21 @@
 
 import functools
 import inspect
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from rtbss.errors import InputError
-from rtbss.limits import MAX_CHANNELS, check_rate
+from rtbss.limits import check_rate
 from rtbss.stream.settings import Settings
+from rtbss.text import parse_channels, parse_ranges
 
+Command = Callable[..., Any]
+Propagation = Annotated[
+    Literal["moments", "unscented", "taylor"], typer.Option(help="How uncertainty is carried to the MFCCs.")
+]
 Names = Annotated[
     Path | None, typer.Option("--names", metavar="MODEL", help="Name the talkers, by a model from `rtbss classify`.")
 ]
@@ -26,43 +29,64 @@ class EngineOptions:
     given: dict[str, Any] = field(default_factory=dict)  # fields of Settings; the array is loaded
     rate: int | None = None
 
-    def settings(self, base: Settings | None = None) -> Settings:
-        return replace(base or Settings(), **self.given)
+    def settings(self) -> Settings:
+        return Settings(**self.given)
 
 
-def _option(flag: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
+def option(flags: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(*flags.split(), metavar=metavar, help=help, show_default=False)
+
+
+def in_place_of(
+    name: str, collect: Callable[..., Any], parameters: Sequence[inspect.Parameter] | None = None
+) -> Callable[[Command], Command]:
+    """A decorator. It shows typer the `parameters` of `collect` in place of the one named, which gets its result."""
+    shown = list(inspect.signature(collect).parameters.values()) if parameters is None else parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def expanded(**values: Any) -> Any:
+            collected = collect(**{parameter.name: values.pop(parameter.name) for parameter in shown})
+            return command(**values, **{name: collected})
+
+        own = inspect.signature(command).parameters.values()
+        merged = [p.replace(kind=p.KEYWORD_ONLY) for old in own for p in (shown if old.name == name else [old])]
+        expanded.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
+        return expanded
+
+    return decorate
 
 
 def _read_engine_options(
     array: Annotated[
-        str | None, _option("--array", "NAME|FILE", "A preset, an ODAS .cfg, or JSON with the positions in metres.")
+        str | None, option("--array", "NAME|FILE", "A preset, an ODAS .cfg, or JSON with the positions in metres.")
     ] = None,
     channels: Annotated[
         str | None,
-        _option("--channels", "3,5-8", "The microphones. Default: the preset's, else all but the dead and the copies."),
+        option("--channels", "3,5-8", "The microphones. Default: the preset's, else all but the dead and the copies."),
     ] = None,
-    sources: Annotated[int | None, _option("--sources", "N", "Fix the number of sources. Default: find it.")] = None,
+    sources: Annotated[int | None, option("--sources", "N", "Fix the number of sources. Default: find it.")] = None,
     max_sources: Annotated[
-        int | None, _option("--max-sources", "N", f"The most sources at a time. Default: {Settings.max_sources}.")
+        int | None, option("--max-sources", "N", f"The most sources at a time. Default: {Settings.max_sources}.")
     ] = None,
     latency: Annotated[
-        float | None, _option("--latency", "MS", f"The live engine's delay, 8 to 512. Default: {Settings.latency_ms}.")
+        float | None, option("--latency", "MS", f"The live engine's delay, 8 to 512. Default: {Settings.latency_ms}.")
     ] = None,
-    rate: Annotated[int | None, _option("--rate", "HZ", "Work and write at this rate. Default: the input's.")] = None,
-    linear: Annotated[bool | None, _option("--linear/--no-linear", None, "No post-filter: for recognisers.")] = None,
+    rate: Annotated[int | None, option("--rate", "HZ", "Work and write at this rate. Default: the input's.")] = None,
+    linear: Annotated[bool | None, option("--linear/--no-linear", None, "No post-filter: for recognisers.")] = None,
     images: Annotated[
-        bool | None, _option("--images/--no-images", None, "Write each source as all microphones hear it.")
+        bool | None, option("--images/--no-images", None, "Write each source as all microphones hear it.")
     ] = None,
     dereverb: Annotated[
-        bool | None, _option("--dereverb/--no-dereverb", None, "Also remove late reverberation.")
+        bool | None, option("--dereverb/--no-dereverb", None, "Also remove late reverberation.")
     ] = None,
     playback: Annotated[
         str | None,
-        _option("--playback", "CH", "Channels with the device's own sound, to cancel; or none. Default: the preset's."),
+        option("--playback", "CH", "Channels with the device's own sound, to cancel; or none. Default: the preset's."),
     ] = None,
     ignore: Annotated[
-        list[str] | None, _option("--ignore", "FROM-TO", "Keep these azimuths, in degrees, out. May be repeated.")
+        list[str] | None, option("--ignore", "FROM-TO", "Keep out sources at these azimuths. May be repeated.")
     ] = None,
 ) -> EngineOptions:
     from rtbss.spatial.arrays import load_array
@@ -86,47 +110,4 @@ def _read_engine_options(
     return options
 
 
-def with_engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Put the shared options in place of a command's parameter `engine: EngineOptions`."""
-    shared = list(inspect.signature(_read_engine_options).parameters.values())
-    return expand(command, "engine", shared, _read_engine_options)
-
-
-def expand(
-    command: Callable[..., Any], name: str, parameters: Sequence[inspect.Parameter], collect: Callable[..., Any]
-) -> Callable[..., Any]:
-    """Show typer `parameters` in place of the command's parameter `name`, which gets `collect` of their values."""
-
-    @functools.wraps(command)
-    def expanded(**values: Any) -> Any:
-        collected = collect(**{parameter.name: values.pop(parameter.name) for parameter in parameters})
-        return command(**values, **{name: collected})
-
-    own = inspect.signature(command).parameters.values()
-    merged = [p.replace(kind=p.KEYWORD_ONLY) for old in own for p in (parameters if old.name == name else [old])]
-    expanded.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
-    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
-    return expanded
-
-
-def parse_channels(text: str, option: str) -> tuple[int, ...]:
-    """'3,5-8' is (3, 5, 6, 7, 8)."""
-    numbers: list[int] = []
-    for part in text.split(","):
-        found = re.fullmatch(r"\s*(\d{1,4})\s*(?:-\s*(\d{1,4})\s*)?", part)
-        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-        if not 1 <= first <= last <= MAX_CHANNELS:
-            raise InputError(f"{option} takes channels from 1 to {MAX_CHANNELS}, such as 3,5-8; not {text!r}")
-        numbers += range(first, last + 1)
-    return tuple(numbers)
-
-
-def parse_ranges(text: str, option: str) -> tuple[tuple[float, float], ...]:
-    """'-20-10,80-100.5' is ((-20, 10), (80, 100.5))."""
-    number = r"\s*(-?\d{1,6}(?:\.\d*)?)\s*"
-    ranges = []
-    for part in text.split(","):
-        if not (found := re.fullmatch(f"{number}-{number}", part)):
-            raise InputError(f"{option} takes ranges such as 10-25; not {text!r}")
-        ranges.append((float(found[1]), float(found[2])))
-    return tuple(ranges)
+with_engine_options = in_place_of("engine", _read_engine_options)

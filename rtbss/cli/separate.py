@@ -4,18 +4,20 @@ import inspect
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
 from rtbss.cli.main import complain, new_app
-from rtbss.cli.options import EngineOptions, Names, expand, with_engine_options
+from rtbss.cli.options import EngineOptions, Names, Propagation, in_place_of, with_engine_options
+from rtbss.errors import InputError
 from rtbss.methods.table import METHODS, load_method
+from rtbss.text import counted
 
 
 def command(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Audio files, or folders made by `rtbss live --record`.")
+        list[Path], typer.Argument(metavar="FILE", help="Audio files, or folders made by `rtbss live --record`.")
     ],
     *,
     folder: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The output folder.")],
@@ -31,27 +33,22 @@ def command(
     features: Annotated[
         bool, typer.Option("--features", help="Also write each source's MFCCs and their covariance, in featuresN.npz.")
     ] = False,
-    propagation: Annotated[
-        Literal["moments", "unscented", "taylor"], typer.Option(help="How --features carries the uncertainty over.")
-    ] = "taylor",
+    propagation: Propagation = "taylor",
     options: dict[str, Any],
 ) -> None:
     """Separate audio files, each source to a file of its own. Several files are separate jobs, written to DIR/NAME/."""
     from rtbss.cli.progress import progress_bar
     from rtbss.methods.run import Request
-    from rtbss.offline.jobs import Job, plan_jobs, run_job, run_jobs
+    from rtbss.offline.batch import plan_jobs, run_jobs, seem_one_recording
+    from rtbss.offline.jobs import Job, run_job
 
+    if str(folder) == "-":
+        raise InputError("`separate` writes a folder; for raw PCM on standard output, use `rtbss replay --stdout`")
     request = Request(method, engine.settings(), options, engine.rate, seed)
-    job = Job(
-        tuple(files),
-        folder,
-        request,
-        frozenset(engine.given),
-        plot=plot,
-        names=names,
-        features=propagation if features else None,
-    )
+    job = Job(tuple(files), folder, request, frozenset(engine.given), plot, names, propagation if features else None)
     planned = plan_jobs(job, merge)
+    if len(planned) > 1 and seem_one_recording(files):
+        complain("each file is separated by itself; if they are the microphones of one recording, give --merge")
     failures = 0
     with progress_bar(f"Separating with {method}") as progress:
         for outcome in run_jobs(planned, jobs, progress) if len(planned) > 1 else [run_job(planned[0], progress)]:
@@ -61,7 +58,7 @@ def command(
                 complain(outcome.error)
                 failures += 1
             else:
-                print(f"{outcome.sources} source{'s' * (outcome.sources != 1)} in {outcome.job.folder}")
+                print(f"{counted(outcome.sources, 'source')} in {outcome.job.folder}")
     raise typer.Exit(1 if failures else 0)
 
 
@@ -75,7 +72,7 @@ def make_app(words: Sequence[str]) -> typer.Typer:
     own = [_as_option(parameter, method.name) for parameter in method.options.values()]
     listing = _all_options() if not named and {"-h", "--help"} & set(words) else None
     app = new_app()
-    app.command(epilog=listing)(with_engine_options(expand(command, "options", own, _given)))
+    app.command(epilog=listing)(with_engine_options(in_place_of("options", _given, own)(command)))
     return app
 
 

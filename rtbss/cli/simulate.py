@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from rtbss.cli.options import parse_ranges
 from rtbss.errors import InputError, OutputError
 from rtbss.limits import MAX_WHOLE_SAMPLES, check_rate
+from rtbss.text import counted, parse_ranges
 
 MOST_TALKERS = 12
 
@@ -18,7 +18,7 @@ def command(
     ],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE...]", help="Dry sound, a file a talker. Default: bundled voices."),
+        typer.Argument(metavar="FILE", help="Dry sound, a file a talker. Default: bundled voices."),
     ] = None,
     talkers: Annotated[int | None, typer.Option(metavar="N", help="How many. Default: a talker a file, or 2.")] = None,
     seconds: Annotated[float, typer.Option(metavar="S", min=0.5, max=7200, help="The scene's length.")] = 20,
@@ -56,7 +56,7 @@ def command(
     if not 1 <= count <= MOST_TALKERS:
         raise InputError(f"there can be 1 to {MOST_TALKERS} talkers, not {count}")
     if max(len(files), len(walks), len(turns)) > count or len(seats) not in (0, count):
-        raise InputError(f"the files, --azimuths, --walk or --turns do not fit {count} talker(s)")
+        raise InputError(f"the files, --azimuths, --walk or --turns do not fit {counted(count, 'talker')}")
     if len(size) != 3 or min(size) <= 0 or not np.isfinite([seconds, rt60, snr, distance]).all():
         raise InputError("--room takes three lengths, such as 6,5,2.8, and the other numbers must be finite")
     if seconds * rate * count * len(mics) > MAX_WHOLE_SAMPLES:
@@ -79,7 +79,7 @@ def command(
             cast, mics, seconds=seconds, rate=rate, room=size, rt60=rt60, snr=snr, seed=seed, progress=progress
         )
     scene.save(folder)
-    print(f"{count} talker{'s' * (count != 1)} at {len(mics)} microphones in {folder}")
+    print(f"{counted(count, 'talker')} at {len(mics)} microphones in {folder}")
 
 
 def _numbers(text: str | None, option: str) -> list[float]:

@@ -9,6 +9,7 @@ from typing import Self
 from rtbss.live.plan import Plan
 from rtbss.live.status import Status, Update
 from rtbss.stream.state import Snapshot
+from rtbss.text import clock, counted
 
 LOG_SECONDS = 10.0  # between status lines, where standard error is not a terminal
 SLOW_START_SECONDS = 3.0
@@ -58,11 +59,12 @@ class Display:
         status = self._status
         if self._quiet and not status.dropouts:
             return
-        parts = [f"{status.time:.1f} s", f"{len(self._ids)} source(s)", f"load {status.load:.0%}"]
+        parts = [f"{status.time:.1f} s", counted(len(self._ids), "source"), f"load {status.load:.0%}"]
         parts += [] if plan.fast else [f"delay {1000 * status.delay:.0f} ms"]
-        parts += [f"{status.dropouts} dropouts", f"{status.lost_frames} frames lost"]
+        parts += [counted(status.dropouts, "dropout"), f"{status.lost_frames} frames lost"]
         parts += [f"{status.late_frames} frames late for an output"] if status.late_frames else []
-        parts += [f"files in {plan.folder}"] if plan.folder and status.time else []
+        discarded = self.failed and plan.file is not None  # a replay that fails keeps the earlier files
+        parts += [f"files in {plan.folder}"] if plan.folder and status.time and not discarded else []
         parts += [f"{status.recorded:.1f} s recorded in {plan.record}"] if plan.record and status.time else []
         self._print(", ".join(parts))
 
@@ -89,8 +91,8 @@ def status_line(status: Status, snapshot: Snapshot) -> str:
     if status.state == "compiling":
         return f"preparing the engine, which is slow only the first time: {status.progress:.0%}"
     duration = status.format and status.format.duration
-    clock = f"{_minutes(status.position)}/{_minutes(duration)}" if duration else _minutes(status.time)
-    parts = [clock + (" REC" if status.recording else "")]
+    now = f"{clock(status.position)}/{clock(duration)}" if duration else clock(status.time)
+    parts = [now + (" REC" if status.recording else "")]
     if status.problem:
         return f"{parts[0]}  waiting: {status.problem}"
     levels = zip(status.input_levels, status.clipping, strict=True)
@@ -102,10 +104,6 @@ def status_line(status: Status, snapshot: Snapshot) -> str:
         name = "".join(filter(str.isprintable, source.name or str(source.slot)))
         parts.append(f"{name}{_bar(status.output_levels[source.slot - 1])}{direction}")
     return "  ".join(parts)
-
-
-def _minutes(seconds: float) -> str:
-    return f"{seconds // 60:.0f}:{int(seconds % 60):02d}"
 
 
 def _bar(db: float) -> str:

@@ -10,9 +10,10 @@ import numpy as np
 import soundfile as sf
 
 from rtbss.dsp.reader import Reader
-from rtbss.errors import InputError
+from rtbss.errors import InputError, writing
 from rtbss.limits import MAX_CHANNELS, MAX_FILE_RATE, MIN_FILE_RATE
 
+SUFFIXES = ".wav .bwf .rf64 .w64 .flac .ogg .oga .opus .mp3 .aif .aiff .aifc .au .caf .sph".split()  # noqa: SIM905
 _UNSTATED = 1 << 62  # libsndfile gives a length above this when the header has none
 _EXACT = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")  # encodings in which a seek lands on the very sample
 _CONVERSION = "convert it with `ffmpeg -i INPUT -c:a pcm_f32le OUTPUT.wav`"
@@ -88,15 +89,15 @@ def _open(path: Path, stack: ExitStack) -> sf.SoundFile:
 
 def _decoded(path: Path, file: sf.SoundFile, stack: ExitStack) -> sf.SoundFile:
     """A temporary copy that has a length and can be read at any position."""
-    spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    with sf.SoundFile(spool, "w", file.samplerate, file.channels, "FLOAT", format="W64") as copy:
+    with writing(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as spool:
         try:
             while len(block := file.read(1 << 16, "float32")):
-                copy.write(block)
+                spool.write(block.data)
         except sf.LibsndfileError as error:
             raise _damaged(path, error) from None
-    spool.seek(0)
-    return stack.enter_context(_Forwards(spool))
+        spool.seek(0)
+        copy = _Forwards(os.dup(spool.fileno()), "r", file.samplerate, file.channels, "FLOAT", "CPU", "RAW")
+    return stack.enter_context(copy)
 
 
 def _cause(path: Path, error: sf.LibsndfileError) -> str:

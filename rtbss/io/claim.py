@@ -3,24 +3,16 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from rtbss.errors import InputError, OutputError
+from rtbss.errors import InputError, OutputError, writing
 from rtbss.text import read_json
 
 FORMAT = 1  # of an output folder
 RUN = "run.json"
 _RESULT = re.compile(r"source\d+\.wav|residual\.wav|tracks\.jsonl|turns\.rttm|run\.json", re.IGNORECASE)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"cannot write to {path}: {error.strerror or error}") from None
 
 
 class Claim:

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from rtbss import __version__
-from rtbss.io.claim import FORMAT, RUN, Claim, writing
+from rtbss.errors import writing
+from rtbss.io.claim import FORMAT, RUN, Claim
 from rtbss.io.tracks import Turn, Turns, track_line
 from rtbss.io.wav import write_at
 from rtbss.stream.state import Piece
@@ -47,16 +48,17 @@ class OutputFolder:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        if kind is None or (self._live and self.length):
-            self.close()
-        else:
-            self.abandon()
+        self.close(whole=kind is None)
 
     def extra(self, name: str) -> Path:
         """Where to write one more result, such as a plot. The next run replaces it with the rest."""
         self._claim.replaceable(*([] if name in self._files else [name]))
         self._files.append(name)
         return self._claim.place / name
+
+    def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+        with writing(self.folder):
+            np.savez(self.extra(name), allow_pickle=False, **arrays)
 
     def write(self, piece: Piece) -> None:
         """Pieces come in order. Samples before 0 are dropped, and a gap becomes silence."""
@@ -72,27 +74,24 @@ class OutputFolder:
             write_at(self._claim.place / name, self.rate, self.length, np.empty((0, channels)))
         return self._claim.place, sorted(self.sources)
 
-    def close(self) -> None:
-        """Finish the files, and put them in place."""
+    def close(self, whole: bool = True) -> None:
+        """Finish the files, and put them in place. If they are not `whole`, only those of a live run are kept."""
         if self._closed:
             return
-        try:
-            with writing(self.folder):
-                self.finish_audio()
-                last = (
-                    turn._replace(stop=min(turn.stop, self.length / self.rate)) for turn in self._turns.unfinished()
-                )
-                turns = sorted(turn for turn in (*self._over, *last) if turn.stop > turn.start)
-                self._replace(TURNS, self._turns.rttm(turns, self._label))
-                self._describe(complete=True)
-                self._claim.publish()
-        finally:
-            self.abandon()
-
-    def abandon(self) -> None:
-        """Stop, and keep only what is already in place."""
         self._closed = True
-        self._claim.abandon()
+        try:
+            if whole or (self._live and (self.length or self._waiting)):
+                with writing(self.folder):
+                    self.finish_audio()
+                    self._replace(TURNS, self._turns.rttm(self._all_turns(), self._label))
+                    self._describe(complete=whole)
+                    self._claim.publish()
+        finally:
+            self._claim.abandon()
+
+    def _all_turns(self) -> list[Turn]:
+        last = (turn._replace(stop=min(turn.stop, self.length / self.rate)) for turn in self._turns.unfinished())
+        return sorted(turn for turn in (*self._over, *last) if turn.stop > turn.start)
 
     def _flush(self) -> None:
         pieces, self._waiting = self._waiting, []

@@ -13,9 +13,8 @@ import numpy as np
 
 from rtbss import __version__
 from rtbss.dsp.reader import Reader
-from rtbss.errors import InputError, OutputError
+from rtbss.errors import InputError, OutputError, writing
 from rtbss.io.audio import open_audio
-from rtbss.io.claim import writing
 from rtbss.io.wav import HEADER_BYTES, write_at
 from rtbss.stream.settings import Settings
 from rtbss.text import read_json
@@ -93,7 +92,7 @@ class Recording:
 @contextmanager
 def open_recording(folder: Path) -> Iterator[Recording]:
     if not is_recording(folder):
-        raise InputError(f"{folder} is a folder, but not a recording: it has no {MANIFEST}")
+        raise InputError(f"{folder} is a folder, but not a recording: it has no {MANIFEST}; name its audio files")
     manifest = read_json(folder / MANIFEST)
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError(f"{folder / MANIFEST} does not describe an rtbss recording")

@@ -12,6 +12,7 @@ from rtbss.live import wire
 from rtbss.live.link import Link
 from rtbss.live.plan import Plan
 from rtbss.live.runner import Runner
+from rtbss.signals import stop_signals
 
 
 def main() -> NoReturn:
@@ -23,9 +24,8 @@ def main() -> NoReturn:
     if message is None:
         os._exit(1)
     link = Link(incoming, outgoing)
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda *_: link.stopping.set())
+    for number in stop_signals() - {signal.SIGINT}:
+        signal.signal(number, lambda *_: link.stopping.set())
     failure = None
     try:
         with ExitStack() as stack:

@@ -26,6 +26,11 @@ class DiskWriter:
         self._what, self._tell = what, tell
         self._spool = Spool(PATIENT_BYTES if patient else BACKLOG_BYTES, patient=patient)
 
+    @property
+    def failed(self) -> bool:
+        """As `dead`, but known at once."""
+        return self.dead or self._spool.error is not None
+
     def put(self, size: int, function: Callable[..., Any], *arguments: Any) -> None:
         if not self.dead and not self._spool.put(size, function, *arguments):
             self._give_up()
@@ -50,7 +55,6 @@ class FolderSink(Sink):
         self._writer = DiskWriter(f"the output to {folder.folder}", patient, tell)
         self._batch: list[Piece] = []
         self._samples = 0
-        self.keep = True  # if not, the new files are discarded and the earlier ones stay
 
     def write(self, piece: Piece, arrived: float, controls: Controls) -> None:
         self._batch.append(piece)
@@ -65,9 +69,9 @@ class FolderSink(Sink):
             self._writer.put(size, self._write, batch)
             self.dead = self._writer.dead
 
-    def close(self) -> None:
+    def close(self, whole: bool) -> None:
         self.rest()
-        self._writer.close(self._folder.close if self.keep else self._folder.abandon)
+        self._writer.close(lambda: self._folder.close(whole and not self._writer.failed))
 
     def finished(self) -> bool:
         return self._writer.finished()

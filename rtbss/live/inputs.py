@@ -174,7 +174,7 @@ class FileInput(Input):
             self.seek(0)
             return self._nothing()
         if self.at_end or self.paused:
-            self.ended = self.at_end and not self._linger
+            self.ended = self.at_end and not (self._linger or self.loop)
             self.paused, self.arrived = True, time.perf_counter() + WAIT_SECONDS
             time.sleep(0 if self.ended else WAIT_SECONDS)
             return self._nothing()

@@ -110,7 +110,7 @@ class OdasSink(Sink):
                     audio[:, seat] = piece.audio[:, piece.ids.index(source.id)]
             self._audio.send(pcm.encode(self._limiter.process(audio), "s16le"), samples / self._rate)
 
-    def close(self) -> None:
+    def close(self, whole: bool) -> None:
         self._deadline = time.monotonic() + FAREWELL_SECONDS
         for client in self._clients:
             client.spool.close(client.disconnect)

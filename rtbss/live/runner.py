@@ -13,7 +13,7 @@ import numpy as np
 from rtbss.errors import RtbssError
 from rtbss.io.recording import Event
 from rtbss.live import mixer
-from rtbss.live.disk import FolderSink, Recorder
+from rtbss.live.disk import Recorder
 from rtbss.live.inputs import CardInput, FileInput
 from rtbss.live.link import Link
 from rtbss.live.load import Load
@@ -68,12 +68,9 @@ class Runner:
                 self._input.absence = 0
             if self._taken:
                 self._deliver(self._engine.drain())
-            whole = not self._link.cancelled
+            whole = self._taken > 0 and not self._link.cancelled
         finally:
-            for sink in self._sinks:
-                if isinstance(sink, FolderSink):  # what came from a file can be made again, and what was live cannot
-                    sink.keep = self._taken > 0 and (whole or not self._input.paths)
-            self._close()
+            self._close(whole)
 
     def _open(self) -> None:
         self._sinks = self._setup.open_streams(self._controls)
@@ -199,10 +196,10 @@ class Runner:
             self._warned[kind] = time.perf_counter()
             self._link.tell("warning", text)
 
-    def _close(self) -> None:
+    def _close(self, whole: bool) -> None:
         self._record(None)
         for sink in self._sinks:
-            sink.close()
+            sink.close(whole)
         deadline = time.perf_counter() + DISK_SECONDS
         waiting = [*(sink.finished for sink in self._sinks), *(old.writer.finished for old in self._closed_recorders)]
         waiting.append(self._names.finished)
@@ -212,8 +209,8 @@ class Runner:
                 break
             self._report("stopping")
             time.sleep(0.005)
-        self._rig.close()
         self._link.last_status = self._status("stopping")
+        self._rig.close()
 
     def _state(self) -> State:
         if isinstance(self._input, FileInput) and self._input.paused:

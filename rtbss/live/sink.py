@@ -26,8 +26,8 @@ class Sink:
     def rest(self) -> None:
         """The input has paused, so hold nothing back."""
 
-    def close(self) -> None:
-        """Begin to finish."""
+    def close(self, whole: bool) -> None:
+        """Begin to finish. A run is not `whole` if it failed, was cancelled or had no audio."""
 
     def finished(self) -> bool:
         """Asked after `close`, until it is true."""

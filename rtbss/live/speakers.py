@@ -61,7 +61,7 @@ class CardSink(Sink):
     def rest(self) -> None:
         self._playout.rest()
 
-    def close(self) -> None:
+    def close(self, whole: bool) -> None:
         self._playout.rest()
         self._deadline = time.monotonic() + self.delay + self.port.buffer + 0.1
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rtbss.errors import InputError
-from rtbss.io.audio import open_audio
+from rtbss.io.audio import SUFFIXES, open_audio
 from rtbss.methods.prepare import prepare
 from rtbss.methods.table import Method
 from rtbss.recognition.classifier import (
@@ -32,8 +32,7 @@ RATE = 16000  # clips at higher rates are brought down to it: the features end a
 LONGEST_MINUTES = 30  # of one clip
 _SEPARATED_AT_ONCE = 60  # seconds
 _ANY_CHANNELS = Method("classify", "any", foreground)
-_AUDIO = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".rf64"}
-_AUDIO |= {".sph", ".bwf", ".m4a", ".aac", ".wma", ".webm"}  # the last four get a line on how to convert them
+_AUDIO = {*SUFFIXES, ".m4a", ".aac", ".wma", ".webm"}  # the last four get a line on how to convert them
 
 
 class Listener:

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from rtbss.errors import InputError
 from rtbss.io.audio import read_audio
+from rtbss.text import by_number
 
 FILTER_TAPS = 512  # of the distortion that SDR forgives, as in BSS Eval 3
 LIMIT = 100  # dB, either way
@@ -43,7 +44,7 @@ def read_signals(path: Path) -> Signals:
     if path.is_dir():
         pattern = r"source\d+\.wav" if (path / "run.json").exists() else r"[^.].*\.(wav|flac)"
         files = [file for file in path.iterdir() if re.fullmatch(pattern, file.name, re.IGNORECASE)]
-        files.sort(key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(9), file.name))
+        files.sort(key=by_number)
         if not files:
             raise InputError(f"{path} holds no sources")
         parts = [read_audio(file) for file in files]

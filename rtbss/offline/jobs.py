@@ -1,21 +1,14 @@
-"""Separate files into output folders, one at a time or several at once."""
+"""Separate one recording into an output folder."""
 
-import multiprocessing
-import os
 import shutil
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from rtbss.dsp.reader import Reader
-from rtbss.dsp.threads import thread_count
-from rtbss.errors import InputError, RtbssError
+from rtbss.errors import InputError, writing
 from rtbss.io.audio import open_audio
 from rtbss.io.folder import OutputFolder
 from rtbss.methods.run import Request, Run
@@ -34,10 +27,10 @@ class Job:
     folder: Path
     request: Request
     given: frozenset[str] = frozenset()  # the settings that overrule a recording's own
-    protected: tuple[Path, ...] = ()  # the other jobs' inputs
     plot: bool = False
     names: Path | None = None  # a speaker model
     features: "Propagation | None" = None  # export MFCCs, with their uncertainty propagated in this way
+    protected: tuple[Path, ...] = ()  # the other jobs' inputs
     copies: dict[str, Path] = field(default_factory=dict)  # files to put beside the results, by their new names
 
 
@@ -47,26 +40,6 @@ class Outcome:
     sources: int = 0
     notes: list[str] = field(default_factory=list)
     error: str | None = None
-
-
-def plan_jobs(first: Job, merge: bool) -> list[Job]:
-    """A job for each of the inputs of `first`, in a subfolder of its own; or just that one, for one recording."""
-    if merge or len(first.inputs) == 1:
-        return [first]
-    paths = list(dict.fromkeys(first.inputs))
-    names = [path.resolve().name if path.is_dir() else path.stem for path in paths]
-    # Compared without case, as some file systems do.
-    uses = Counter(name.casefold() for name in names)
-    taken = {name for name, count in uses.items() if count == 1}
-    jobs: list[Job] = []
-    for path, name in zip(paths, names, strict=True):
-        if uses[name.casefold()] > 1 or name in (".", ".."):
-            name = f"{path.resolve().parent.name}-{name}"
-            while name.casefold() in taken:
-                name += f"-{path.suffix[1:] or len(jobs) + 1}"
-            taken.add(name.casefold())
-        jobs.append(replace(first, inputs=(path,), folder=first.folder / name, protected=tuple(paths)))
-    return jobs
 
 
 @contextmanager
@@ -97,7 +70,8 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> 
         with OutputFolder(job.folder, run.rate, facts, inputs=(*job.inputs, *job.protected)) as out:
             picture = out.extra("plot.png") if job.plot else None
             for name, original in job.copies.items():
-                shutil.copyfile(original, out.extra(name))
+                with writing(job.folder):
+                    shutil.copyfile(original, out.extra(name))
             pieces = run.pieces(progress)
             if job.names:
                 pieces = _named(pieces, run.rate, job.names)
@@ -106,19 +80,20 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> 
             for piece in pieces:
                 out.write(piece)
             if run.result and run.result.extras:
-                np.savez(out.extra("extras.npz"), allow_pickle=False, **run.result.extras)
+                out.write_arrays("extras.npz", run.result.extras)
             if picture:
                 from rtbss.offline.plot import plot_result
 
-                plot_result(picture, *out.finish_audio(), run)
+                with writing(job.folder):
+                    plot_result(picture, *out.finish_audio(), run)
     return Outcome(job, len(out.sources), run.notes)
 
 
 def _named(pieces: Iterator[Piece], rate: int, model: Path) -> Iterator[Piece]:
     from rtbss.recognition.model_file import load_model
-    from rtbss.recognition.naming import name_pieces
+    from rtbss.recognition.naming import Namer
 
-    return name_pieces(pieces, rate, load_model(model))
+    return map(Namer(rate, load_model(model)).feed, pieces)
 
 
 def _exporting_features(
@@ -131,40 +106,4 @@ def _exporting_features(
         collector.add(piece, run.result.extras if run.result else None)
         yield piece
     for id in collector.finish():
-        np.savez(out.extra(f"features{id}.npz"), allow_pickle=False, **collector.arrays(id))
-
-
-def try_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> Outcome:
-    """Whatever goes wrong with one file must not stop the others."""
-    try:
-        return run_job(job, progress)
-    except Exception as error:
-        return _failure(job, error)
-
-
-def _failure(job: Job, error: BaseException) -> Outcome:
-    message = str(error) if isinstance(error, RtbssError) else f"{type(error).__name__}: {error}"
-    return Outcome(job, error=message if str(job.inputs[0]) in message else f"{job.inputs[0]}: {message}")
-
-
-def _share_cores(threads: int) -> None:
-    os.environ["OMP_NUM_THREADS"] = str(threads)
-
-
-def run_jobs(jobs: Sequence[Job], workers: int, progress: Callable[[float], None]) -> Iterator[Outcome]:
-    """Each job's outcome, as it ends."""
-    workers = min(workers, len(jobs))
-    if workers == 1:
-        for number, job in enumerate(jobs):
-            yield try_job(job, lambda done, number=number: progress((number + done) / len(jobs)))  # type: ignore[misc]
-        return
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, _share_cores, (max(1, thread_count() // workers),))
-    try:
-        futures = {pool.submit(try_job, job): job for job in jobs}
-        for number, future in enumerate(as_completed(futures), 1):
-            progress(number / len(jobs))
-            error = future.exception()
-            yield _failure(futures[future], error) if error else future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        out.write_arrays(f"features{id}.npz", collector.arrays(id))

@@ -10,7 +10,7 @@ from scipy.signal import oaconvolve
 
 from rtbss.dsp.reader import resampled
 from rtbss.dsp.stft import frame_size, istft, stft
-from rtbss.errors import InputError
+from rtbss.errors import InputError, writing
 from rtbss.io.audio import open_audio
 from rtbss.io.wav import write_at
 from rtbss.offline.bundled import voice
@@ -53,11 +53,18 @@ class Scene:
         return json.dumps({"mics": self.mics.tolist(), "turns": self.turns, "azimuths": self.azimuths}) + "\n"
 
     def save(self, folder: Path) -> None:
-        mix, images, facts = (folder / name for name in SCENE_FILES)
-        folder.mkdir(parents=True, exist_ok=True)
-        write_at(mix, self.rate, 0, self.mix)
-        write_at(images, self.rate, 0, self.references)
-        facts.write_text(self.facts())
+        """All three files, or none."""
+        mix, images, facts = paths = [folder / name for name in SCENE_FILES]
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                write_at(mix, self.rate, 0, self.mix)
+                write_at(images, self.rate, 0, self.references)
+                facts.write_text(self.facts())
+            except BaseException:
+                for path in paths:
+                    path.unlink(missing_ok=True)
+                raise
 
 
 def dry_sound(origin: Path | int, rate: int) -> np.ndarray:
@@ -65,9 +72,8 @@ def dry_sound(origin: Path | int, rate: int) -> np.ndarray:
     if isinstance(origin, int):
         return voice(origin, rate)
     with open_audio(origin) as audio:
-        return resampled(audio.select((0,)).map(lambda block: np.nan_to_num(block, posinf=0, neginf=0)), rate).whole()[
-            :, 0
-        ]
+        first = audio.select((0,)).map(lambda block: np.nan_to_num(block, posinf=0, neginf=0))
+        return resampled(first, rate).whole()[:, 0]
 
 
 def spread_seats(count: int, mics: np.ndarray, seed: int) -> list[float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rtbss.errors import InputError, OutputError
+from rtbss.errors import InputError, OutputError, writing
 from rtbss.recognition.classifier import CEPSTRA, Classifier
 from rtbss.recognition.markov import Markov
 
@@ -34,7 +34,7 @@ def save_model(model: Classifier, path: Path) -> None:
     arrays |= {f"background_{name}": getattr(model.background, name) for name in _PARAMETERS}
     facts = {"format": FORMAT, "version": VERSION, "labels": model.labels, "thresholds": model.thresholds}
     arrays |= {name: np.array(value) for name, value in facts.items()}
-    try:
+    with writing(path):
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".rtbss-", dir=path.parent) as folder:
@@ -43,8 +43,6 @@ def save_model(model: Classifier, path: Path) -> None:
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _checked(arrays: list[np.ndarray], size: int) -> Markov:

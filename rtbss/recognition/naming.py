@@ -1,7 +1,6 @@
 """Put names to the engine's sources, from what it has put out so far."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -146,7 +145,3 @@ class Namer:
             talker.name = None
         elif verdict.confidence > _CONFIDENT:
             talker.name = verdict.label
-
-
-def name_pieces(pieces: Iterable[Piece], rate: int, model: Classifier) -> Iterator[Piece]:
-    return map(Namer(rate, model).feed, pieces)

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from rtbss.cli.main import COMMANDS
-from rtbss.cli.options import parse_channels, parse_ranges
 from rtbss.methods.table import METHODS
+from rtbss.text import parse_channels, parse_ranges
 from tests.support.command import rtbss
 
 
@@ -19,6 +19,7 @@ def test_help_and_import_load_nothing_heavy():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help(name):
     assert rtbss(name, "--help").out.startswith(f"Usage: rtbss {name}")
+    assert rtbss("help", name) == rtbss("--help", name) == rtbss(name, "-h")
 
 
 def test_methods_and_their_options_are_listed():
@@ -35,6 +36,7 @@ def test_methods_and_their_options_are_listed():
     [
         ("seperate", "seperate"),
         ("separate a.wav", "-o"),
+        ("separate a.wav -o -", "--stdout"),
         ("separate a.wav -o out --channels 0-3", "--channels"),
         ("separate a.wav -o out --channels 1-99999999999", "--channels"),
         ("separate a.wav -o out --latency 4", "8 to 512"),

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ import rtbss as package
 from rtbss.errors import InputError
 from rtbss.io.recording import RecordingWriter, open_recording
 from rtbss.live import session as session_module
+from rtbss.live.inputs import FileInput
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
 from rtbss.recognition.model_file import load_model
@@ -152,6 +154,14 @@ def test_the_transport_works_and_a_hung_engine_is_ended(mix, tmp_path, monkeypat
     assert not is_alive(session.pid)
     with open_recording(tmp_path / "raw") as recording:
         assert np.array_equal(recording.audio.whole(), scene().mix[-RATE // 2 :])
+
+
+def test_a_loop_that_is_paused_at_its_very_end_goes_on(mix):
+    with ExitStack() as stack:
+        file = FileInput(Plan(file=mix, fast=True, loop=True), stack)
+        file.read(8 * RATE)
+        file.steer({"type": "pause", "on": True})
+        assert (len(file.read(RATE)), file.ended) == (0, False)
 
 
 def test_a_talker_is_enrolled_and_a_cancelled_export_leaves_nothing(mix, tmp_path):

@@ -8,7 +8,7 @@ from rtbss.errors import InputError
 from rtbss.methods.stream import run_engine
 from rtbss.recognition.classifier import enrol, train
 from rtbss.recognition.clips import training_frames
-from rtbss.recognition.naming import Namer, name_pieces
+from rtbss.recognition.naming import Namer
 from rtbss.stream.settings import Settings
 from tests.support.measures import si_sdr
 from tests.support.scenes import scene
@@ -41,7 +41,7 @@ def names_of(pieces, id, since=4):
 
 def test_talkers_get_their_names_and_the_audio_is_untouched():
     pieces, ids = meeting()
-    named = list(name_pieces(pieces, 16000, model(0, 1, 2)))
+    named = list(map(Namer(16000, model(0, 1, 2)).feed, pieces))
     assert [names_of(named, id) for id in ids] == [{"Jo"}, {"Łucja"}]
     assert all(after.audio is before.audio for before, after in zip(pieces, named, strict=True))
 
