@@ -1,6 +1,6 @@
 """WPE beside nara_wpe's, whole-file and online, against the direct sound and its first 50 ms.
 
-OMP_NUM_THREADS=1 python -m benchmarks.dereverberation SPEECH_FOLDER ROOM.npz
+python -m benchmarks.dereverberation SPEECH_FOLDER ROOM.npz
 
 The room holds `rirs` (seat, microphone, sample) at 16 kHz, for eight microphones.
 """
@@ -9,17 +9,17 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from nara_wpe.wpe import OnlineWPE, wpe_v8
 from scipy.signal import oaconvolve
 
-from benchmarks.clips import audio_files, clips, timed
+from benchmarks.clips import audio_files, clips
 from benchmarks.scoring import si_sdr
+from benchmarks.speed.peers import WPE_DELAY, WPE_TAPS, nara, nara_online, ours_online
 from rtbss.dsp.stft import istft, stft
 from rtbss.methods.wpe import dereverberate
-from rtbss.stream.dereverb import Dereverberator
 
 RATE, SECONDS, HOP = 16000, 20, 128
-TAPS, DELAY, ITERATIONS = 10, 7, 3  # 56 ms suits this reference; nara_wpe's default of 24 ms scores several dB less
+# A delay of 56 ms suits this reference; nara_wpe's default of 24 ms scores several dB less.
+TAPS, DELAY, ITERATIONS = WPE_TAPS, WPE_DELAY, 3
 
 
 def reverberant(dry, rirs, random):
@@ -35,21 +35,11 @@ def through_stft(peer, mix):
 
 
 def nara_whole(mix):
-    return through_stft(lambda spectra: wpe_v8(np.ascontiguousarray(spectra.T), TAPS, DELAY, ITERATIONS).T, mix)
-
-
-def nara_online(mix):
-    state = OnlineWPE(TAPS, DELAY - 1, 0.9999, channel=mix.shape[1])
-    return through_stft(lambda spectra: np.array([state.step_frame(frame.T).T for frame in spectra]), mix)
+    return through_stft(lambda spectra: nara(spectra, 1, ITERATIONS), mix)
 
 
 def ours_whole(mix):
     return dereverberate(mix, RATE, taps=TAPS, delay_ms=DELAY * HOP / RATE * 1000, iterations=ITERATIONS)
-
-
-def ours_online(mix):
-    state = Dereverberator(RATE, mix.shape[1], HOP)
-    return np.hstack([state.process(mix[start : start + HOP].T) for start in range(0, len(mix), HOP)]).T
 
 
 def main():
@@ -62,20 +52,18 @@ def main():
         "nara_wpe": nara_whole,
         "wpe, same settings": ours_whole,
         "wpe": lambda mix: dereverberate(mix, RATE),
-        "nara_wpe online": nara_online,
+        "nara_wpe online": lambda mix: through_stft(nara_online, mix),
         "online": ours_online,
     }
-    for warm_up in ours_whole, ours_online:
-        warm_up(random.normal(size=(RATE, 2)).astype(np.float32))
-    print("SI-SDR in dB: the whole clip, and its second half; share of a core")
+    print("SI-SDR in dB: the whole clip, and its second half")
     for count in 2, 4, 8:
         mix, early = reverberant(clips(voices, 1, SECONDS, RATE, random)[:, 0], rirs[1, :: 8 // count], random)
         half = slice(len(mix) // 2, None)
         print(f"{count} microphones, untouched: {si_sdr(early, mix[:, 0]):.1f}")
         for name, method in methods.items():
-            out, seconds = timed(method, mix)
+            out = method(mix)
             scores = si_sdr(early, out[:, 0]), si_sdr(early[half], out[half, 0])
-            print(f"  {name:20}{scores[0]:6.1f}{scores[1]:6.1f}{seconds / SECONDS:8.4f}", flush=True)
+            print(f"  {name:20}{scores[0]:6.1f}{scores[1]:6.1f}", flush=True)
 
     mix, early = reverberant(np.tile(clips(voices, 1, 60, RATE, random)[:, 0], 10), rirs[1, ::2], random)
     minutes = si_sdr(early.reshape(10, -1).T, ours_online(mix)[:, 0].reshape(10, -1).T)

@@ -3,7 +3,6 @@
 python -m benchmarks.live_card scene SCENE    a scene through the card, against its result from the file
 python -m benchmarks.live_card soak           ten minutes of 8 channels at 48 kHz
 python -m benchmarks.live_card delay          microphone-to-output delay, by clicks
-python -m benchmarks.live_card start          from the command to the first audio
 """
 
 import os
@@ -23,7 +22,7 @@ from rtbss.live.session import Session
 from tests.support import scenes
 from tests.support.card import Card, until
 from tests.support.command import read_sources
-from tests.support.live import COMMAND, aligned, lag, running, separated
+from tests.support.live import aligned, lag, running, separated
 
 app = typer.Typer(add_completion=False)
 COMPILING_SECONDS = 300
@@ -108,22 +107,6 @@ def delay(seconds: int = 60, rate: int = 48000, quantum: int = 256) -> None:
     print(f"{rate} Hz, server cycle {1000 * quantum / rate:.1f} ms: {len(came_out)} of {len(went_in)} clicks")
     print(f"  delay {np.median(delays):.1f} ms; at first {first:.1f}, at last {last:.1f}, at most {delays.max():.1f}")
     print(f"  {session.status.dropouts} dropouts; {share:.0%} of a core")
-
-
-@app.command()
-def start(runs: int = 5) -> None:
-    times = []
-    with Card(4, 16000, 256):
-        for _ in range(runs + 1):  # the first may compile
-            began = time.monotonic()
-            words = ("live", "--input", "test_mic", "--output", "test_spk", "--stdout", "--quiet")
-            with subprocess.Popen([*COMMAND, *words], stdout=subprocess.PIPE) as live:
-                assert live.stdout is not None
-                live.stdout.read(1)
-                times.append(time.monotonic() - began)
-                live.terminate()
-                live.stdout.read()
-    print(f"audio flows after {np.median(times[1:]):.2f} s (from {min(times[1:]):.2f} to {max(times[1:]):.2f})")
 
 
 if __name__ == "__main__":

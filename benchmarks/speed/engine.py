@@ -1,17 +1,13 @@
-"""Processor time of the live engine, as a ratio to oobss's OnlineAuxIVA in the same run, on one thread.
+"""The live engine's processor time, as a ratio to that of oobss's OnlineAuxIVA in the same run."""
 
-python -m benchmarks.engine_speed
-"""
-
-import argparse
-import os
 import time
-
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+from collections.abc import Iterator
 
 import numpy as np
 from oobss import OnlineAuxIVA
 
+from benchmarks.speed import Figure
+from benchmarks.speed.grid import SEED
 from rtbss.dsp.hermitian import pack
 from rtbss.dsp.stft import stft
 from rtbss.dsp.tiles import to_tiles, zeros
@@ -20,6 +16,7 @@ from rtbss.stream.separator import Separator, warm_up
 from tests.support.scenes import scene
 
 PEER_FRAME, PEER_HOP, PEER_FRAMES, ROUNDS = 2048, 512, 60, 5
+SECONDS = 30
 
 
 def cost(work):
@@ -53,29 +50,24 @@ def block_costs(room, size):
     return np.array([cost(lambda n=n: separator.feed(mix[n : n + size])) for n in range(0, len(mix), size)])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=30)
-    seconds = parser.parse_args().seconds
+def figures() -> Iterator[Figure]:
     warm_up(dereverb=False, playback=False)
-    print("mics talkers  oobss core  file core  ratio  8 ms blocks  ratio  ICA alone")
-    for microphones, talkers in ((2, 2), (4, 2), (4, 3), (8, 2)):
-        room = scene(talkers, seconds, microphones)
+    for microphones, talkers in (2, 2), (4, 2), (4, 3), (8, 2):
+        room = scene(talkers, SECONDS, microphones, seed=SEED)
         spectra = stft(room.mix, PEER_FRAME, PEER_HOP)
         # The rounds are interleaved and the quickest counts, so that a busy machine hurts both sides alike.
         rounds = [
             (peer_frame_cost(spectra), ica_frame_cost(spectra), *(block_costs(room, n).sum() for n in (16000, 128)))
             for _ in range(ROUNDS)
         ]
-        frame, ica, file, live = np.min(rounds, 0) / [1, 1, seconds, seconds]
-        peer = frame * room.rate / PEER_HOP
-        costs = f"{peer:11.4f} {file:10.4f} {file / peer:6.3f} {live:12.4f} {live / peer:6.3f}"
-        print(f"{microphones:4} {talkers:7} {costs} {frame / ica:9.0f}x", flush=True)
-    print("\n48 kHz: mics talkers   core  99.9% of 8 ms hops within")
-    for microphones, talkers in ((2, 2), (4, 2), (8, 4), (16, 4)):
-        costs = block_costs(scene(talkers, seconds, microphones, rate=48000), 384)
-        print(f"{microphones:12} {talkers:7} {costs.sum() / seconds:6.3f} {1000 * np.percentile(costs, 99.9):8.1f} ms")
-
-
-if __name__ == "__main__":
-    main()
+        frame, ica, file, live = np.min(rounds, 0) / [1, 1, SECONDS, SECONDS]
+        peer, most = frame * room.rate / PEER_HOP, 0.1 if microphones == 4 else None
+        name = f"{microphones} microphones, {talkers} talkers:"
+        yield Figure(f"{name} engine over oobss's {peer:.3f} of a core, in 8 ms blocks", live / peer, most=most)
+        yield Figure(f"{name} the same in 1 s blocks", file / peer, most=most)
+        if talkers == 2:
+            yield Figure(f"{name} ICA step alone (a lighter algorithm), times as fast", frame / ica, least=20)
+    room = scene(4, SECONDS, 16, rate=48000, seed=SEED)
+    costs, name = block_costs(room, 384), "16 microphones at 48 kHz, 4 talkers:"
+    yield Figure(f"{name} share of a core", costs.sum() / SECONDS, most=0.5)
+    yield Figure(f"{name} 99.9% of hops take this share of their 8 ms", np.percentile(costs, 99.9) / 0.008, most=0.5)

@@ -1,13 +1,12 @@
-"""How the array methods scale with length and cores.
+"""`auto` on a long recording.
 
-    python -m benchmarks.array_scaling SCENE [--minutes 60]
+    python -m benchmarks.auto_endurance SCENE [--minutes 60]
 
-The scene is repeated to make long inputs. `auto` takes the longest piece by piece, and each repeat is scored with
-the outputs that the first one gave to the talkers, so a swap would show in the worst gain.
+The scene is repeated to make the length. Each repeat is scored with the outputs that the first one gave to
+the talkers, so a swap would show in the worst gain.
 """
 
 import argparse
-import os
 import resource
 import time
 from pathlib import Path
@@ -17,7 +16,6 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks.scoring import Scene, load_scene, si_sdr
 from rtbss.methods import auto
-from rtbss.methods.table import load_method
 
 
 def endurance(scene: Scene, minutes: float) -> None:
@@ -48,32 +46,12 @@ def endurance(scene: Scene, minutes: float) -> None:
     print(f" (worst talker and repeat {np.min(scores):.1f}), {cost:.3f} of a core, peak memory {memory:.0f} MB")
 
 
-def seconds(method: str, scene: Scene, repeats: int, threads: int) -> tuple[float, float]:
-    """On the wall clock, and of the processor in user mode: what fresh pages cost varies with the machine."""
-    os.environ["OMP_NUM_THREADS"] = str(threads)
-    audio = np.tile(scene.mix, (repeats, 1))
-    start = time.perf_counter(), os.times().user
-    load_method(method).separate(audio, scene.rate, sources=scene.talkers)
-    return time.perf_counter() - start[0], os.times().user - start[1]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scene", type=Path)
-    parser.add_argument("--minutes", type=float, help="run auto on this length, and nothing else")
+    parser.add_argument("--minutes", type=float, default=60)
     args = parser.parse_args()
-    scene, cores = load_scene(args.scene), os.cpu_count() or 1
-    if args.minutes:
-        endurance(scene, args.minutes)
-        return
-    for method in "auto", "fdica", "fastica", "auxiva", "clustering", "doa-gmm", "sca":
-        shared = min(seconds(method, scene, 1, cores) for _ in range(3))
-        alone, long = min(seconds(method, scene, 1, 1) for _ in range(2)), seconds(method, scene, 10, 1)
-        print(
-            f"{method:11} {alone[1]:5.2f} s; ten times the length takes {long[1] / alone[1]:4.1f} times as long;",
-            end="",
-        )
-        print(f" {cores} cores are {alone[0] / shared[0]:.1f} times as fast", flush=True)
+    endurance(load_scene(args.scene), args.minutes)
 
 
 if __name__ == "__main__":
