@@ -1,7 +1,15 @@
 """Real-time blind source separation for microphone arrays."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors
+    from rtbss.errors import InputError, RtbssError
+    from rtbss.live.listen import listen
+    from rtbss.methods.result import Separation
+    from rtbss.methods.run import separate
+    from rtbss.stream.separator import Separator
+    from rtbss.stream.state import Piece, Snapshot, SourceState
 
 __version__ = "0.1.0"
 
@@ -17,7 +25,17 @@ _HOMES = {
     "separate": "rtbss.methods.run",
     "listen": "rtbss.live.listen",
 }
-__all__ = list(_HOMES)
+__all__ = [
+    "InputError",
+    "Piece",
+    "RtbssError",
+    "Separation",
+    "Separator",
+    "Snapshot",
+    "SourceState",
+    "listen",
+    "separate",
+]
 
 
 def __getattr__(name: str) -> Any:

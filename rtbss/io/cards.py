@@ -1,7 +1,7 @@
 """Sound cards by name: PortAudio's devices, and the sound server's sources and sinks."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Literal
 
@@ -39,6 +39,9 @@ class Card:
     def is_loopback(self) -> bool:
         """Whether it carries what the computer plays, and not a microphone."""
         return self.node is not None and (self.node.name.endswith(".monitor") or VIRTUAL_PREFIX in self.node.name)
+
+    def with_node(self, node: pulse.Node) -> "Card":
+        return replace(self, channels=len(node.channel_map), rate=node.rate, description=node.description, node=node)
 
 
 def portaudio() -> ModuleType:
@@ -124,3 +127,25 @@ def device_index(card: Card) -> int:
 def _same_device(one: str, other: str) -> bool:
     """ALSA may give a card another number when it is plugged in again."""
     return _CARD_NUMBER.sub(r"\1", one) == _CARD_NUMBER.sub(r"\1", other)
+
+
+def accepts_rate(card: Card, rate: int, channels: int) -> bool:
+    """A server takes any rate. Hardware and JACK do not."""
+    sd = portaudio()
+    check = sd.check_input_settings if card.direction == "input" else sd.check_output_settings
+    try:
+        if card.node is None:
+            check(device_index(card), channels, "float32", samplerate=rate)
+    except sd.PortAudioError:
+        return False
+    return True
+
+
+def renew(card: Card) -> Card:
+    """The same card as the server has it now: a node that has been away has a new index."""
+    if card.node is None:
+        return card
+    for node in pulse.nodes(NODE_KINDS[card.direction]):
+        if node.name == card.node.name and len(node.channel_map) == card.channels:
+            return card.with_node(node)
+    raise DeviceError(f"{card.name} is not connected")

@@ -1,26 +1,18 @@
 """An open sound card, tied to the one source or sink that it was opened for."""
 
-import ctypes
-import math
 import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rtbss.errors import DeviceError
-from rtbss.io import pulse
+from rtbss.io import alsa, pulse
 from rtbss.io.cards import NODE_KINDS, Card, device_index, portaudio
 
-_DEEP_SECONDS = 1.0
-_SERVER_PERIOD = 0.00533  # the shortest that PipeWire grants a PulseAudio client: 256 frames at 48 kHz
-_LONGEST_PERIOD = 0.016
-_USUAL_PERIODS, _MOST_PERIODS = 4, 64
 _JOIN_SECONDS = 0.5  # the server takes a moment to join a new stream to its node
 
 Callback = Callable[[np.ndarray, float], None]  # the frames to take or to fill, (frames, channels), and the time
@@ -77,7 +69,7 @@ class _PortAudioStream(Stream):
         sd = portaudio()
         opener = sd.RawInputStream if card.direction == "input" else sd.RawOutputStream
         try:
-            with _routed(card, self.tag), _buffering(card, rate, buffer) as (period, latency):
+            with alsa.routed(card, self.tag), alsa.buffering(card, rate, buffer) as (period, latency):
                 self._stream = opener(
                     rate, period, device_index(card), self._width, "float32", latency=latency, callback=self._run
                 )
@@ -115,7 +107,7 @@ class _ParecStream(Stream):
 
     def __init__(self, card: Card, node: pulse.Node, rate: int, buffer: float, callback: Callback) -> None:
         super().__init__(card, callback)
-        self.latency, self._channels = _period(card, buffer), len(node.channel_map)
+        self.latency, self._channels = alsa.input_period(card, buffer), len(node.channel_map)
         self._process = pulse.record(node, rate, self.latency, self.tag)
 
     def close(self) -> None:
@@ -158,73 +150,4 @@ def identify(card: Card) -> Card:
     finally:
         probe.close()
     node = next((node for node in nodes if node.index == index), None)
-    return _with_node(card, node) if node else card
-
-
-def accepts_rate(card: Card, rate: int, channels: int) -> bool:
-    """A server takes any rate. Hardware and JACK do not."""
-    sd = portaudio()
-    check = sd.check_input_settings if card.direction == "input" else sd.check_output_settings
-    try:
-        if card.node is None:
-            check(device_index(card), channels, "float32", samplerate=rate)
-    except sd.PortAudioError:
-        return False
-    return True
-
-
-def renew(card: Card) -> Card:
-    """The same card as the server has it now: a node that has been away has a new index."""
-    if card.node is None:
-        return card
-    for node in pulse.nodes(NODE_KINDS[card.direction]):
-        if node.name == card.node.name and len(node.channel_map) == card.channels:
-            return _with_node(card, node)
-    raise DeviceError(f"{card.name} is not connected")
-
-
-def _with_node(card: Card, node: pulse.Node) -> Card:
-    return replace(card, channels=len(node.channel_map), rate=node.rate, description=node.description, node=node)
-
-
-def _period(card: Card, buffer: float) -> float:
-    """Seconds between an input's callbacks. Long ones would blur its clock."""
-    return min(max(buffer / 3, _SERVER_PERIOD if card.node else 0), _LONGEST_PERIOD)
-
-
-@contextmanager
-def _buffering(card: Card, rate: int, buffer: float) -> Iterator[tuple[int, float]]:
-    """Yields the block size and the latency to ask PortAudio for.
-
-    An ALSA input gets short periods in a deep buffer: a late callback then loses nothing, and a punctual one waits no
-    longer. A period of 2^n frames divides a server's cycle, so that no remainder waits for the next.
-    """
-    if card.host != "ALSA" or card.direction == "output":
-        # PortAudio would cut a short buffer finer than a server asks for it, which only multiplies the callbacks.
-        coarser = card.node and buffer <= 2 * _SERVER_PERIOD
-        yield 2 ** int(math.log2(rate * _SERVER_PERIOD + 1)) if coarser else 0, buffer
-        return
-    period = 2 ** math.ceil(math.log2(rate * _period(card, buffer)))
-    periods = min(max(round(max(_DEEP_SECONDS, buffer) * rate / period), _USUAL_PERIODS), _MOST_PERIODS)
-    set_periods = ctypes.CDLL(portaudio()._libname).PaAlsa_SetNumPeriods  # pa_linux_alsa.h; sounddevice lacks it
-    set_periods(periods)
-    try:
-        yield period, (periods - 1) * period / rate
-    finally:
-        set_periods(_USUAL_PERIODS)
-
-
-@contextmanager
-def _routed(card: Card, tag: str) -> Iterator[None]:
-    """ALSA's gateways to the server take a stream's target and properties from the environment."""
-    variables = {"PULSE_PROP": f"{pulse.TAG}={tag}", "PIPEWIRE_PROPS": f"{{ {pulse.TAG}={tag} }}"}
-    if card.node:
-        variables |= dict.fromkeys(("PIPEWIRE_NODE", f"PULSE_{NODE_KINDS[card.direction].upper()}"), card.node.name)
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            del os.environ[name]
-        os.environ.update(before)
+    return card.with_node(node) if node else card

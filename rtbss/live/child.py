@@ -1,4 +1,4 @@
-"""The engine's process. `rtbss.live.session.Session` starts it, and speaks to it over its standard streams."""
+"""The engine's process. `rtbss.live.process` starts it, and speaks to it over its standard streams."""
 
 import os
 import signal

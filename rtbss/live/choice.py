@@ -1,9 +1,9 @@
 """Decides which cards a session uses, at what rate, and with how many channels."""
 
 from rtbss.errors import DeviceError
-from rtbss.io.cards import Card, choose_card, list_cards
-from rtbss.io.streams import accepts_rate, identify
-from rtbss.live.inputs import CardInput
+from rtbss.io.cards import Card, accepts_rate, choose_card, list_cards
+from rtbss.io.streams import identify
+from rtbss.live.card_input import CardInput
 from rtbss.live.plan import Plan
 from rtbss.spatial.arrays import Array, load_array, preset_for
 

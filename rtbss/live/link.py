@@ -5,12 +5,12 @@ import queue
 import threading
 import time
 from collections import deque
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 from rtbss.io.recording import Event
 from rtbss.live import wire
 from rtbss.live.spool import Spool
-from rtbss.live.status import Notice, Status
+from rtbss.live.status import Level, Notice, Status
 from rtbss.stream.state import Snapshot
 
 AUDIO_SECONDS = 30.0  # kept for a parent that has stopped reading
@@ -38,7 +38,7 @@ class Link:
         """From now on, block instead of dropping audio that the parent is slow to take."""
         self._audio = Spool(1.0, patient=True)
 
-    def tell(self, level: Literal["info", "warning", "error"], text: str) -> None:
+    def tell(self, level: Level, text: str) -> None:
         self._reports.put(0, self._send, "notice", Notice(level, text))
 
     def report(self, news: Status | Snapshot) -> None:

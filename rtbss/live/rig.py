@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from rtbss.errors import DeviceError
 from rtbss.io import pulse
-from rtbss.io.cards import NODE_KINDS, Card, rescan
-from rtbss.io.streams import Callback, Stream, open_stream, renew
+from rtbss.io.cards import NODE_KINDS, Card, renew, rescan
+from rtbss.io.streams import Callback, Stream, open_stream
 
 NICENESS = -11  # as PipeWire's own
 DEAF_SECONDS = 2.0  # a new subscription gives no sign of when it begins to listen, so the routing is polled this long

@@ -13,16 +13,16 @@ import numpy as np
 from rtbss.errors import RtbssError
 from rtbss.io.recording import Event
 from rtbss.live import mixer
-from rtbss.live.disk import Recorder
-from rtbss.live.inputs import CardInput, FileInput
+from rtbss.live.card_input import CardInput
+from rtbss.live.file_input import FileInput
 from rtbss.live.link import Link
 from rtbss.live.load import Load
 from rtbss.live.meters import Meter
 from rtbss.live.names import Names
+from rtbss.live.outputs import Outputs
 from rtbss.live.plan import Plan
 from rtbss.live.rig import Port, Rig
 from rtbss.live.setup import Setup
-from rtbss.live.sink import Sink
 from rtbss.live.status import State, Status
 from rtbss.stream.state import Piece
 
@@ -45,9 +45,7 @@ class Runner:
         self._input_meter, self._output_meter = Meter(self._input.channels), Meter(self._engine.slots)
         self._load = Load()
         self._rig = Rig(setup.ports, self._port_changed)
-        self._sinks: list[Sink] = []
-        self._recorder: Recorder | None = None
-        self._closed_recorders: list[Recorder] = []
+        self._outputs = Outputs()
         self._device_events: deque[Event] = deque()
         self._taken = self._lost = self._dropouts = 0  # input frames, input frames, breaks
         self._reported = self._fed = 0.0
@@ -73,12 +71,12 @@ class Runner:
             self._close(whole)
 
     def _open(self) -> None:
-        self._sinks = self._setup.open_streams(self._controls)
+        self._outputs.sinks = self._setup.open_streams(self._controls)
         self._rig.start()
         if self._plan.record:  # first, since it wants an empty folder and the other may be inside it
             self._record(Path(self._plan.record))
         if self._plan.folder:
-            self._sinks.append(self._setup.open_folder(Path(self._plan.folder)))
+            self._outputs.sinks.append(self._setup.open_folder(Path(self._plan.folder)))
         self._link.report(self._status("running"))
 
     def _step(self) -> bool:
@@ -89,27 +87,20 @@ class Runner:
         wanted = math.inf if self._plan.seconds is None else round(self._plan.seconds * source.rate) - self._taken
         wanted -= source.time_away
         stopping = self._link.stopping.is_set() and source.unread < BLOCK_SECONDS
-        all_dead = bool(self._sinks) and all(sink.dead for sink in self._sinks) and self._recorder is None
-        if wanted <= 0 or source.ended or stopping or all_dead:
+        if wanted <= 0 or source.ended or stopping or self._outputs.all_dead:
             return False
         most = (FAST_BLOCK_SECONDS if source.patient and not self._plan.is_heard else BLOCK_SECONDS) * source.rate
         block = source.read(round(min(most, wanted)))
         if len(block):
             self._process(block)
         elif self._state() != "running" or time.perf_counter() - self._fed > IDLE_SECONDS:
-            for sink in self._sinks:
-                sink.rest()
-            if self._recorder:
-                self._recorder.flush()
+            self._outputs.rest()
         return True
 
     def _process(self, block: np.ndarray) -> None:
         began = time.perf_counter()
         self._deliver(self._engine.feed(block))
-        if self._recorder:
-            self._recorder.write(block)
-            if self._recorder.writer.dead:
-                self._record(None)
+        self._outputs.record(block)
         self._input_meter.add(block)
         self._taken += len(block)
         self._fed = time.perf_counter()
@@ -121,19 +112,14 @@ class Runner:
 
     def _deliver(self, pieces: list[Piece]) -> None:
         for piece in pieces:
-            self._write(piece, urgent=True)
+            self._outputs.write(piece, self._input.arrived, self._controls, urgent=True)
         for piece in map(self._names.feed, pieces):
-            self._write(piece, urgent=False)
+            self._outputs.write(piece, self._input.arrived, self._controls, urgent=False)
             self._output_meter.add(piece.audio)
             for snapshot in piece.snapshots:
                 self._link.report(snapshot)
                 for warning in snapshot.warnings:
                     self._link.tell("warning", warning)
-
-    def _write(self, piece: Piece, urgent: bool) -> None:
-        for sink in self._sinks:
-            if sink.urgent == urgent and not sink.dead:
-                sink.write(piece, self._input.arrived, self._controls)
 
     def _obey(self) -> None:
         while self._device_events:
@@ -152,7 +138,7 @@ class Runner:
             self._names.enrol(command["source"], command["name"], Path(command["model"]))
             self._apply({"type": "name", "source": command["source"], "name": command["name"]})
         elif kind == "stdout_closed":
-            for sink in self._sinks:
+            for sink in self._outputs.sinks:
                 sink.dead |= sink.is_stdout
         elif kind in ("pause", "seek", "loop"):
             if isinstance(source, FileInput):
@@ -166,22 +152,18 @@ class Runner:
         """Everything that timing decides passes through here, and so into the recording."""
         self._engine.apply(event)
         self._names.apply(event)
-        if self._recorder:
-            self._recorder.note(event)
+        if self._outputs.recorder:
+            self._outputs.recorder.note(event)
         if event["type"] == "dropout" and isinstance(event.get("frames"), int):
             self._lost, self._dropouts = self._lost + event["frames"], self._dropouts + 1
             when = self._taken / self._input.rate
             self._warn("dropout", f"{event['frames']} frames of input were lost at {when:.1f} s")
 
     def _record(self, folder: Path | None) -> None:
-        previous, self._recorder = self._recorder, None
-        if previous:
-            previous.close()
-            self._closed_recorders.append(previous)
+        self._outputs.stop_recording()
         if folder:
-            self._recorder = self._setup.open_recorder(folder, from_start=not self._taken)
-            for event in self._engine.state():
-                self._recorder.note(event)
+            recorder = self._setup.open_recorder(folder, from_start=not self._taken)
+            self._outputs.start_recording(recorder, self._engine.state())
 
     def _port_changed(self, port: Port) -> None:
         name = port.card.name
@@ -197,13 +179,9 @@ class Runner:
             self._link.tell("warning", text)
 
     def _close(self, whole: bool) -> None:
-        self._record(None)
-        for sink in self._sinks:
-            sink.close(whole)
+        self._outputs.close(whole)
         deadline = time.perf_counter() + DISK_SECONDS
-        waiting = [*(sink.finished for sink in self._sinks), *(old.writer.finished for old in self._closed_recorders)]
-        waiting.append(self._names.finished)
-        while waiting := [finished for finished in waiting if not finished()]:
+        while not (self._outputs.finished() and self._names.finished()):
             if time.perf_counter() > deadline:
                 self._link.tell("error", f"the disk has not answered for {DISK_SECONDS:g} s; the files lack their end")
                 break
@@ -223,11 +201,11 @@ class Runner:
             self._link.report(self._status(state))
 
     def _status(self, state: State) -> Status:
-        now, source, sinks = time.perf_counter(), self._input, self._sinks
+        now, source, sinks = time.perf_counter(), self._input, self._outputs.sinks
         input_levels, clipping = self._input_meter.take(now, state == "running")
         capture = sum(port.stream.latency for port in self._rig.inputs if port.stream) + source.unread
         file = source if isinstance(source, FileInput) else None
-        recorder = self._recorder or next(reversed(self._closed_recorders), None)
+        recorder = self._outputs.recorder
         return Status(
             state=state,
             progress=1.0,
@@ -245,6 +223,6 @@ class Runner:
             dropouts=self._dropouts + sum(sink.gaps for sink in sinks),
             lost_frames=self._lost + source.absence,
             late_frames=sum(sink.lost for sink in sinks),
-            recording=str(self._recorder.folder) if self._recorder else None,
-            recorded=recorder.seconds if recorder else 0.0,
+            recording=str(recorder.folder) if recorder else None,
+            recorded=self._outputs.recorded,
         )

@@ -10,10 +10,12 @@ from rtbss.io.recording import check_unused
 from rtbss.limits import check_rate
 from rtbss.live.choice import choose_input, choose_output
 from rtbss.live.disk import FolderSink, Recorder
-from rtbss.live.inputs import FileInput, Input, PipeInput
+from rtbss.live.file_input import FileInput
+from rtbss.live.input import Input
 from rtbss.live.link import Link
 from rtbss.live.microphones import remove_microphones
 from rtbss.live.mixer import Mixer
+from rtbss.live.pipe_input import PipeInput
 from rtbss.live.plan import PIPE, Plan, settings_as_json
 from rtbss.live.rig import Port
 from rtbss.live.sink import Sink
@@ -34,6 +36,8 @@ class Setup:
 
     def __init__(self, plan: Plan, link: Link, stack: ExitStack) -> None:
         self._plan, self._link, self._stack = plan, link, stack
+        card_to_card = plan.is_heard and plan.file is None and plan.device != PIPE
+        self._buffer = (plan.buffer_ms or (LISTENING_BUFFER_MS if card_to_card else EASY_BUFFER_MS)) / 1000
         self.ports: list[Port] = []
         self.input = self._open_input()
         self.rate = plan.rate or self.input.work_rate or self.input.rate
@@ -81,8 +85,7 @@ class Setup:
         from rtbss.live.speakers import CardSink, virtual_microphones
 
         plan, link, rate, slots = self._plan, self._link, self.rate, len(controls.gains)
-        buffer = (plan.buffer_ms or (LISTENING_BUFFER_MS if self.ports else EASY_BUFFER_MS)) / 1000
-        cards = []
+        buffer, cards = self._buffer, []
         if self._output:
             cards.append(CardSink(self._output, rate, slots, buffer, link.tell))
         if self._monitor:
@@ -125,6 +128,5 @@ class Setup:
         if plan.device == PIPE:
             return PipeInput(plan, self._link.pcm)
         card, source = choose_input(plan)
-        buffer = (plan.buffer_ms or (LISTENING_BUFFER_MS if plan.is_heard else EASY_BUFFER_MS)) / 1000
-        self.ports.append(Port(card, source.rate, source.channels, buffer, source.take, source.interrupt))
+        self.ports.append(Port(card, source.rate, source.channels, self._buffer, source.take, source.interrupt))
         return source

@@ -1,12 +1,11 @@
 """What every output of a session has in common."""
 
 from collections.abc import Callable
-from typing import Literal
 
-from rtbss.live.status import Controls
+from rtbss.live.status import Controls, Level
 from rtbss.stream.state import Piece
 
-Tell = Callable[[Literal["info", "warning", "error"], str], None]  # gives the user one line
+Tell = Callable[[Level, str], None]  # gives the user one line
 
 
 class Sink:

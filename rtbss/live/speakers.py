@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from rtbss.errors import DeviceError
-from rtbss.io.cards import Card, list_cards
-from rtbss.io.streams import accepts_rate
+from rtbss.io.cards import Card, accepts_rate, list_cards
 from rtbss.live.microphones import MOST_MICROPHONES, create_microphones
 from rtbss.live.mixer import Mixer
 from rtbss.live.playout import Playout

@@ -7,6 +7,7 @@ from rtbss.stream.state import Snapshot
 
 # "waiting": a device is away, and the session resumes when it returns. "finished": a lingering file is at its end.
 State = Literal["starting", "compiling", "running", "paused", "waiting", "finished", "stopping", "ended"]
+Level = Literal["info", "warning", "error"]
 SILENCE_DB = -120.0
 
 
@@ -65,7 +66,7 @@ class Status:
 class Notice:
     """One line for the user. After an "error" something that was asked for is missing, but the session goes on."""
 
-    level: Literal["info", "warning", "error"]
+    level: Level
     text: str
 
 

@@ -110,9 +110,8 @@ class Classifier:
         if self.states == 1:
             ratios = np.clip(logs[:, :, 0].T - log_sum(background), -_MOST_A_FRAME, _MOST_A_FRAME)
         else:  # not clipped: a wrong course shows in a few frames only
-            ratios = [follow(logs[:, n], one.transitions)[0] for n, one in enumerate(self.classes)] - log_sum(
-                background
-            )
+            courses = [follow(logs[:, n], one.transitions)[0] for n, one in enumerate(self.classes)]
+            ratios = courses - log_sum(background)
         return Evidence(ratios.sum(1), abs(ratios).sum(1), len(clip))
 
     def verdict(self, evidence: Evidence, closed: bool = False) -> Verdict:

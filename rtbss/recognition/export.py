@@ -67,11 +67,8 @@ class FeatureCollector:
         while (count := min((len(self._waiting[0]) - bank.size) // bank.hop + 1, _FRAMES_AT_ONCE)) >= least:
             reference = bank.spectra(self._waiting[0], slice(count))
             for id in self._waiting.keys() - {0}:
-                spectra, posterior = (
-                    bank.spectra(self._waiting[id], slice(count)),
-                    Posterior.among(self._extras, id - 1),
-                )
-                if posterior:
+                spectra = bank.spectra(self._waiting[id], slice(count))
+                if posterior := Posterior.among(self._extras, id - 1):
                     variances = posterior.variances(bank, self._frames + np.arange(count))
                 else:
                     variances = wiener_variances(spectra, reference)

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from rtbss.errors import InputError
-from rtbss.live import disk, inputs, wire
+from rtbss.live import card_input, disk, wire
 from rtbss.live.load import Load
 from rtbss.live.mixer import Mixer, changed
 from rtbss.live.odas import Client, Seats
+from rtbss.live.pipe_input import PipeInput
 from rtbss.live.plan import Plan
 from rtbss.live.status import Controls
 from rtbss.stream.state import Detail, Piece, Snapshot, SourceState
@@ -33,7 +34,7 @@ def test_a_snapshot_crosses_the_wire_whole_and_a_torn_message_is_the_end():
 
 
 def test_frames_that_overflow_the_ring_are_counted_at_their_place():
-    source, blocks, found = inputs.CardInput("card", 1000, 1, {}), 0, []
+    source, blocks, found = card_input.CardInput("card", 1000, 1, {}), 0, []
 
     def capture(count):
         nonlocal blocks
@@ -54,12 +55,12 @@ def test_piped_samples_may_be_split_anywhere_but_not_be_a_wav_file():
     for chunk in (data[:3], data[3:5], data[5:], b""):
         chunks.put(chunk)
     plan = Plan("-", input_rate=8000, input_channels=2)
-    source = inputs.PipeInput(plan, chunks)
+    source = PipeInput(plan, chunks)
     assert (np.vstack([source.read(9) for _ in range(4)]) * 32768).tolist() == [[1, -2], [3, -32768]]
     assert source.ended
     chunks.put(b"RIFF....WAVEfmt ")
     with pytest.raises(InputError, match="is a WAV file"):
-        inputs.PipeInput(plan, chunks).read(9)
+        PipeInput(plan, chunks).read(9)
 
 
 def test_overload_sheds_learning_before_the_ring_fills():
@@ -70,7 +71,7 @@ def test_overload_sheds_learning_before_the_ring_fills():
         load.update(busy, 0.01, backlog)
         worst = max(worst, backlog)
         shed.append(load.shedding)
-    assert worst < inputs.RING_SECONDS / 4
+    assert worst < card_input.RING_SECONDS / 4
     assert 0.5 < np.mean(shed[:4000]) < 0.95
     assert not any(shed[4500:])
 

@@ -18,8 +18,8 @@ import soundfile as sf
 import rtbss as package
 from rtbss.errors import InputError
 from rtbss.io.recording import RecordingWriter, open_recording
-from rtbss.live import session as session_module
-from rtbss.live.inputs import FileInput
+from rtbss.live import process
+from rtbss.live.file_input import FileInput
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
 from rtbss.recognition.model_file import load_model
@@ -147,7 +147,7 @@ def test_the_transport_works_and_a_hung_engine_is_ended(mix, tmp_path, monkeypat
         session.pause(False)
         until(lambda: session.status.state == "running" and 0 < session.status.position < 7)
 
-        monkeypatch.setattr(session_module, "WATCHDOG_SECONDS", 0.5)
+        monkeypatch.setattr(process, "WATCHDOG_SECONDS", 0.5)
         os.kill(session.pid, signal.SIGSTOP)
         assert session.wait(20)
     assert "did not respond" in session.poll().error
