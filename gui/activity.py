@@ -3,13 +3,13 @@
 import numpy as np
 import pyqtgraph as pg
 from PyQt5.QtGui import QColor
-from PyQt5.QtWidgets import QVBoxLayout
 
 from rtbss.live.status import Status
 from rtbss.stream.settings import MOST_SOURCES
 from rtbss.stream.state import Snapshot
 
 from . import charts, theme, wording
+from .layouts import column
 from .panel import Panel
 
 STEP_SECONDS = 0.05
@@ -42,11 +42,7 @@ class Activity(Panel):
             plot.invertY()
             timeline.addItem(plot)
         self._shares.setFixedWidth(96)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addWidget(self.count)
-        layout.addWidget(timeline, 1)
+        self.setLayout(column(self.count, (timeline, 1), spacing=0))
         self._names: list[str] = []
         self.clear()
 

@@ -1,11 +1,12 @@
 """Messages for the user, in the window itself. Errors stay until they are dismissed or a new run starts."""
 
 from PyQt5.QtCore import Qt, QTimer
-from PyQt5.QtWidgets import QFrame, QHBoxLayout, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PyQt5.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 
 from rtbss.live.status import Notice
 
 from . import theme, wording
+from .layouts import column, row
 
 MOST_MESSAGES = 3
 LONGEST_TEXT = 600
@@ -31,12 +32,7 @@ class Message(QFrame):
         self.dismiss = QToolButton()
         self.dismiss.setText("Dismiss")
         self.dismiss.setProperty("small", True)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(10, 4, 8, 4)
-        layout.setSpacing(10)
-        layout.addWidget(title)
-        layout.addWidget(self.text, 1)
-        layout.addWidget(self.dismiss)
+        self.setLayout(row(title, (self.text, 1), self.dismiss, margins=(10, 4, 8, 4), spacing=10))
         if seconds:
             timer = QTimer(self)
             timer.timeout.connect(self.dismiss.click)
@@ -47,9 +43,8 @@ class Banner(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.messages: list[Message] = []
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(1)
+        self._column = column(spacing=1)
+        self.setLayout(self._column)
 
     def tell(self, notice: Notice) -> None:
         for same in [message for message in self.messages if message.notice == notice]:

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from PyQt5.QtCore import pyqtSignal
-from PyQt5.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
+from PyQt5.QtWidgets import QProgressBar, QPushButton, QWidget
 
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
 from rtbss.live.status import Notice
 
 from . import theme
+from .layouts import row
 
 
 class Export(QWidget):
@@ -21,11 +22,8 @@ class Export(QWidget):
         self._cancelled = False
         self.progress, self.cancel_button = QProgressBar(), QPushButton("Cancel")
         self.cancel_button.clicked.connect(self.cancel)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(10, 4, 8, 4)
-        layout.addWidget(theme.label("Exporting the tracks"))
-        layout.addWidget(self.progress, 1)
-        layout.addWidget(self.cancel_button)
+        title = theme.label("Exporting the tracks")
+        self.setLayout(row(title, (self.progress, 1), self.cancel_button, margins=(10, 4, 8, 4)))
         self.hide()
 
     def start(self, played: Plan, folder: Path, names: dict[int, str]) -> None:

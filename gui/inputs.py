@@ -4,11 +4,12 @@ import math
 
 from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QColor
-from PyQt5.QtWidgets import QGridLayout, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from PyQt5.QtWidgets import QGridLayout, QWidget
 
 from rtbss.live.status import Status
 
 from . import theme, wording
+from .layouts import STRETCH, column, row, scrolling
 from .panel import Panel
 from .widgets import FLOOR_DB, Meter
 
@@ -25,11 +26,7 @@ class Channel(QWidget):
             label.setFont(theme.font(11))
             label.setFixedSize(width, 14)
             label.setAlignment(Qt.AlignRight | Qt.AlignVCenter)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(name)
-        layout.addWidget(self.meter, 1)
-        layout.addWidget(self.reading)
+        self.setLayout(row(name, (self.meter, 1), self.reading))
 
     def show_level(self, db: float, clipping: bool, used: bool, with_number: bool) -> None:
         colour = theme.BAD if clipping else theme.FAINT if not used else theme.WARNING if db > HOT_DB else theme.GOOD
@@ -52,19 +49,8 @@ class Inputs(Panel):
         self._grid = QGridLayout()
         self._grid.setVerticalSpacing(2)
         self._grid.setHorizontalSpacing(14)
-        content = QWidget()
-        column = QVBoxLayout(content)
-        column.setContentsMargins(6, 6, 10, 2)
-        column.setSpacing(3)
-        column.addLayout(self._grid)
-        column.addWidget(self.reasons)
-        column.addStretch()
-        area = QScrollArea()
-        area.setWidgetResizable(True)
-        area.setWidget(content)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(area)
+        content = column(self._grid, self.reasons, STRETCH, margins=(6, 6, 10, 2), spacing=3)
+        self.setLayout(column(scrolling(content)))
         self._read_at = 0.0
 
     def draw(self) -> None:

@@ -3,12 +3,12 @@
 import numpy as np
 import pyqtgraph as pg
 from PyQt5.QtGui import QColor, QPainter
-from PyQt5.QtWidgets import QHBoxLayout, QVBoxLayout
 
 from rtbss.live.status import Status
 from rtbss.stream.state import Detail, Snapshot
 
 from . import charts, theme, wording
+from .layouts import STRETCH, column, row
 from .panel import Panel
 from .widgets import DropDown
 
@@ -45,14 +45,8 @@ class Masks(Panel):
         super().__init__()
         self.shown, self.band = DropDown(20, small=True), DropDown(2, small=True)
         self.band.refill([(f"{top // 1000} kHz", top) for top in (8000, 4000, 2000)])
-        header = QHBoxLayout()
-        header.setContentsMargins(8, 5, 10, 0)
-        header.setSpacing(6)
-        header.addWidget(theme.label("Show", dim=True))
-        header.addWidget(self.shown)
-        header.addStretch()
-        header.addWidget(theme.label("Up to", dim=True))
-        header.addWidget(self.band)
+        show, up_to = theme.label("Show", dim=True), theme.label("Up to", dim=True)
+        header = row(show, self.shown, STRETCH, up_to, self.band, margins=(8, 5, 10, 0), spacing=6)
 
         self.plot = charts.chart("Frequency (Hz)", charts.TIME_LABEL)
         charts.show_past(self.plot)
@@ -63,12 +57,7 @@ class Masks(Panel):
         for canvas in (large, self._row):
             canvas.setRenderHint(QPainter.SmoothPixmapTransform)
         self.alone: list[Alone] = []
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(header)
-        layout.addWidget(large, 9)
-        layout.addWidget(self._row, 5)
+        self.setLayout(column(header, (large, 9), (self._row, 5), spacing=0))
         for box in (self.shown, self.band):
             box.activated.connect(lambda _: self.draw())
         self._top = 0.0

@@ -9,11 +9,12 @@ import numpy as np
 import pyqtgraph as pg
 from PyQt5.QtCore import QRectF, Qt
 from PyQt5.QtGui import QColor, QPainter, QPolygonF
-from PyQt5.QtWidgets import QGraphicsPolygonItem, QHBoxLayout, QVBoxLayout
+from PyQt5.QtWidgets import QGraphicsPolygonItem
 
 from rtbss.stream.state import Snapshot, SourceState
 
 from . import charts, theme, wording
+from .layouts import column, row
 from .panel import Panel
 from .widgets import DropDown
 
@@ -124,21 +125,12 @@ class Mixing(Panel):
         self._charts = (self.gain, self.delay, self.magnitude, self.phase)
         canvas = charts.canvas()
         canvas.ci.setContentsMargins(2, 8, 2, 2)
-        for row, lines in enumerate(self._charts):
-            canvas.addItem(lines.plot, row, 0)
+        for place, lines in enumerate(self._charts):
+            canvas.addItem(lines.plot, place, 0)
         for lines in self._charts[:2]:
             charts.show_past(lines.plot)
-        header = QHBoxLayout()
-        header.setContentsMargins(8, 5, 10, 0)
-        header.setSpacing(6)
-        header.addWidget(theme.label("Show", dim=True))
-        header.addWidget(self.shown, 1)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
-        layout.addLayout(header)
-        layout.addWidget(self._legend)
-        layout.addWidget(canvas, 1)
+        header = row(theme.label("Show", dim=True), (self.shown, 1), margins=(8, 5, 10, 0), spacing=6)
+        self.setLayout(column(header, self._legend, (canvas, 1), spacing=0))
         self._past: deque[Snapshot] = deque()
         self._top = 0.0
 

@@ -6,14 +6,11 @@ from PyQt5.QtCore import QPoint, QPointF, Qt, pyqtSignal
 from PyQt5.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PyQt5.QtWidgets import (
     QAction,
-    QHBoxLayout,
     QLineEdit,
     QMenu,
-    QScrollArea,
     QSizePolicy,
     QSlider,
     QToolButton,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -21,6 +18,7 @@ from rtbss.live.status import Status
 from rtbss.stream.state import SourceState
 
 from . import theme, wording
+from .layouts import STRETCH, column, row, scrolling
 from .monitor import Monitor
 from .panel import Panel
 from .widgets import FLOOR_DB, Meter, button
@@ -80,16 +78,9 @@ class Strip(QWidget):
         self.decibels.setFont(theme.font(10))
         self.decibels.setFixedWidth(38)
         self.decibels.setAlignment(Qt.AlignRight | Qt.AlignVCenter)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(40, 5, 7, 5)
-        layout.setSpacing(3)
-        upper = (self.name, self.editor, self.angle, self.solo, self.mute, more)
-        for widgets in (upper, (self.meter, self.gain, self.decibels)):
-            row = QHBoxLayout()
-            row.setSpacing(4)
-            for widget in widgets:
-                row.addWidget(widget, widget in (self.name, self.editor, self.meter))
-            layout.addLayout(row)
+        upper = row((self.name, 1), (self.editor, 1), self.angle, self.solo, self.mute, more, spacing=4)
+        lower = row((self.meter, 1), self.gain, self.decibels, spacing=4)
+        self.setLayout(column(upper, lower, margins=(40, 5, 7, 5), spacing=3))
         self.show_controls()
 
     def show_source(self, source: SourceState) -> None:
@@ -169,27 +160,13 @@ class Talkers(Panel):
         self._nobody = theme.label("Each talker gets a strip here once they speak.", dim=True, wrap=True)
         self._nobody.setAlignment(Qt.AlignCenter)
         self._nobody.setMargin(20)
-        content = QWidget()
-        self._column = QVBoxLayout(content)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        self._column.setSpacing(2)
-        self._column.addWidget(self._nobody)
-        self._column.addStretch()
-        area = QScrollArea()
-        area.setWidgetResizable(True)
+        self._column = column(self._nobody, STRETCH, spacing=2)
+        area = scrolling(self._column)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarAlwaysOff)
-        area.setWidget(content)
-        switches = QHBoxLayout()
-        for action in (everyone, raw):
-            switch = button(action)
+        switches = [button(everyone), button(raw)]
+        for switch in switches:
             switch.setSizePolicy(QSizePolicy.Expanding, QSizePolicy.Fixed)
-            switches.addWidget(switch)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(6, 6, 6, 4)
-        layout.setSpacing(5)
-        layout.addLayout(switches)
-        layout.addWidget(self.hearing)
-        layout.addWidget(area, 1)
+        self.setLayout(column(row(*switches), self.hearing, (area, 1), margins=(6, 6, 6, 4), spacing=5))
         self.setMinimumWidth(270)
         monitor.changed.connect(self._show_controls)
 

@@ -2,12 +2,13 @@
 
 from PyQt5.QtCore import Qt, pyqtSignal
 from PyQt5.QtGui import QMouseEvent, QWheelEvent
-from PyQt5.QtWidgets import QAction, QHBoxLayout, QSlider, QStyle, QWidget
+from PyQt5.QtWidgets import QAction, QSlider, QStyle, QWidget
 
 from rtbss.live.status import Status
 from rtbss.text import clock
 
 from . import theme
+from .layouts import row
 from .widgets import button
 
 STEPS = 10  # of the slider, a second
@@ -41,11 +42,8 @@ class Transport(QWidget):
         self.time.setMinimumWidth(76)
         play_button = button(play)
         play_button.setFixedWidth(80)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(8, 4, 8, 4)
-        layout.setSpacing(8)
-        for widget in (play_button, self.time, self.position, button(loop), button(export)):
-            layout.addWidget(widget, widget is self.position)
+        parts = play_button, self.time, (self.position, 1), button(loop), button(export)
+        self.setLayout(row(*parts, margins=(8, 4, 8, 4), spacing=8))
 
     def show_status(self, status: Status) -> None:
         duration = (status.format and status.format.duration) or 0.0

@@ -72,6 +72,6 @@ class Preparing(Page):
         self.progress.setMaximum(100 if status.progress else 0)
         self.progress.setValue(round(100 * status.progress))
         self.text.setText(
-            "The first run compiles it for this computer, which can take a minute or two.\n"
+            "The first run compiles it for this computer, which takes a little while.\n"
             f"Later runs start in a few seconds. So far: {clock(seconds)}"
         )

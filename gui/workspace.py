@@ -4,7 +4,7 @@ import time
 from collections import deque
 
 from PyQt5.QtCore import Qt
-from PyQt5.QtWidgets import QAction, QDockWidget, QFrame, QHBoxLayout, QMainWindow, QToolButton
+from PyQt5.QtWidgets import QAction, QDockWidget, QFrame, QMainWindow, QToolButton
 
 from rtbss.live.status import Status, Update
 
@@ -12,6 +12,7 @@ from . import theme
 from .activity import Activity
 from .directions import Directions
 from .inputs import Inputs
+from .layouts import row
 from .masks import Masks
 from .mixing import Mixing
 from .monitor import Monitor
@@ -35,10 +36,7 @@ class TitleBar(QFrame):
         close.setFixedSize(18, 18)
         close.setFocusPolicy(Qt.NoFocus)
         close.clicked.connect(lambda: dock.close())
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(8, 2, 3, 2)
-        layout.addWidget(title, 1)
-        layout.addWidget(close)
+        self.setLayout(row((title, 1), close, margins=(8, 2, 3, 2)))
 
 
 class Workspace(QMainWindow):
