@@ -1,5 +1,6 @@
 """The `rtbss` command. Each subcommand is a module here, imported only when it is run."""
 
+import gc
 import glob
 import io
 import re
@@ -98,5 +99,8 @@ def run(words: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
+    gc.set_threshold(700, 10, 1000)  # full collections, during imports and at exit, would take a quarter of a short run
     with tidy_on_stop():
-        sys.exit(run(sys.argv[1:]))
+        status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

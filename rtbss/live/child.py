@@ -1,5 +1,6 @@
 """The engine's process. `rtbss.live.process` starts it, and speaks to it over its standard streams."""
 
+import gc
 import os
 import signal
 import sys
@@ -20,6 +21,7 @@ def main() -> NoReturn:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the messages
     sys.setswitchinterval(0.0005)  # a callback waits this long for the GIL
+    gc.set_threshold(700, 10, 1000)  # full collections only slow the imports that are to come
     message = wire.receive(incoming)
     if message is None:
         os._exit(1)

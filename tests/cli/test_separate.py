@@ -108,14 +108,15 @@ def test_damage_gives_one_warning_and_full_recovery(separate, clean, method, fau
 
 
 @both
-def test_digital_silence_stays_silent_and_talkers_keep_their_outputs(separate, method):
+def test_digital_silence_stays_silent_and_talkers_keep_their_outputs(separate, clean, method):
     def with_gaps(audio):
         return np.insert(audio, np.repeat([0, 4 * RATE], [2 * RATE, 60 * RATE]), 0, axis=0)
 
     _, sources = separate(with_gaps(ROOM.mix), method)
     assert np.abs(sources[np.r_[:RATE, 7 * RATE : 65 * RATE]]).max() < 1e-6
     sources = sources[np.r_[2 * RATE : 6 * RATE, 66 * RATE : 70 * RATE]]
-    assert gain(sources, slice(4 * RATE, None)) > max(6, gain(sources, slice(4 * RATE)) - 1)
+    later = slice(4 * RATE, None)
+    assert gain(sources, later) > max(6, gain(read_sources(clean(method)), later) - 1)
 
 
 @both
