@@ -32,6 +32,7 @@ from rtbss.stream.state import Piece, Snapshot
 Rounds = Annotated[int, "Rounds of the final model; more gain a little in quiet rooms"]
 ChunkSeconds = Annotated[float, "Longest stretch that is refined at once; memory grows with it"]
 Progress = Callable[[float], None]
+_FAINT_GHOSTS = 0.003  # of the weakest talker's power: they took too little to be worth a second fit
 
 
 def _with_tracks(
@@ -89,8 +90,9 @@ def _talkers(
         estimates = fit(outline, progress=lambda part: progress((number + part) / len(spans)))
         real = ~ghosts(estimates[:, :, 0], samples[:, 0], rate)
         if not real.all() and not (alone and (settings.sources or not real.any())):
-            outline = outline.keeping(real)
-            estimates = fit(outline, progress=no_progress)
+            outline, powers = outline.keeping(real), np.square(estimates[:, :, 0], dtype=float).sum(0)
+            faint = powers[~real].sum() < _FAINT_GHOSTS * powers[real].min(initial=np.inf)
+            estimates = estimates[:, real] if faint else fit(outline, progress=no_progress)
         outputs = identities.name(outline.ids, estimates[:, :, 0], samples[:, 0], start, outline.offshoots())
         ids = tuple(sorted(set(outputs)))
         if list(ids) != outputs:

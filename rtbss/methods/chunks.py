@@ -23,7 +23,7 @@ def plan(audio: Reader, seconds: float) -> tuple[list[int], list[tuple[int, int]
     return edges, [(max(start - margin, 0), min(stop + margin, audio.length)) for start, stop in pairwise(edges)]
 
 
-def _cut(piece: Piece, start: int, stop: int, rate: int) -> Piece:
+def cut(piece: Piece, start: int, stop: int, rate: int) -> Piece:
     part = slice(start - piece.start, stop - piece.start)
     snapshots = tuple(snapshot for snapshot in piece.snapshots if start < round(snapshot.time * rate) <= stop)
     images = None if piece.images is None else piece.images[part]
@@ -47,6 +47,6 @@ def joined(chunks: Iterator[Piece], edges: list[int], rate: int) -> Iterator[Pie
     tail: Piece | None = None
     for chunk, (start, stop) in zip(chunks, pairwise(edges), strict=True):
         if tail:
-            yield _crossfade(tail, _cut(chunk, start - half, start + half, rate))
-        yield _cut(chunk, start + half * (start > 0), stop - half * (stop < edges[-1]), rate)
-        tail = _cut(chunk, stop - half, stop + half, rate)
+            yield _crossfade(tail, cut(chunk, start - half, start + half, rate))
+        yield cut(chunk, start + half * (start > 0), stop - half * (stop < edges[-1]), rate)
+        tail = cut(chunk, stop - half, stop + half, rate)

@@ -1,7 +1,7 @@
 """Run any method on a recording."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError, RtbssError
 from rtbss.limits import MAX_FILE_RATE, MAX_WHOLE_SAMPLES, MIN_FILE_RATE, check_rate
+from rtbss.methods.gaps import Gaps
 from rtbss.methods.pieces import as_piece, collect, without_directions
 from rtbss.methods.prepare import Prepared, at_rate, cleaned, prepare, survey, usable_microphones
 from rtbss.methods.result import Separation
@@ -125,7 +126,6 @@ class Run:
 
     def _by_method(self, prepared: Prepared, progress: Progress) -> Iterator[Piece]:
         settings, method = self.request.settings, self.method
-        audio = cleaned(prepared, method, settings)
         if settings.ignore and prepared.mics is None:
             raise InputError("--ignore needs --array, to know the directions")
         if settings.latency_ms != Settings.latency_ms:
@@ -134,13 +134,17 @@ class Run:
             self.notes.append(f"--linear has no effect on {method.name}")
         common = {name: getattr(settings, name) for name in ("sources", "max_sources", "images", "linear")}
         common |= {"mics": prepared.mics, "seed": self.request.seed, "progress": progress}
-        if method.separate_blocks and audio.length >= audio.rate and not prepared.silent:
+        gaps = Gaps(prepared.audio) if method.separate_blocks and not prepared.silent else None
+        if method.separate_blocks and gaps and gaps.sound >= self.rate:
+            playback = prepared.playback and gaps.closed(prepared.playback)
+            audio = cleaned(replace(prepared, audio=gaps.closed(prepared.audio), playback=playback), method, settings)
             keywords = _accepted(method.separate_blocks, common) | self.request.options
-            pieces = method.separate_blocks(audio.read, audio.rate, audio.channels, audio.length, **keywords)
-        else:
-            self.result = self._whole(
-                audio.whole(), prepared, _accepted(method.separate, common) | self.request.options
+            pieces: Iterable[Piece] = gaps.reopened(
+                method.separate_blocks(audio.read, audio.rate, audio.channels, audio.length, **keywords)
             )
+        else:
+            keywords = _accepted(method.separate, common) | self.request.options
+            self.result = self._whole(cleaned(prepared, method, settings).whole(), prepared, keywords)
             self.notes += self.result.notes
             pieces = [as_piece(self.result, np.empty(0))]
         for piece in pieces:

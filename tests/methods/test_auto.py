@@ -71,6 +71,23 @@ def test_level_and_digital_silence_change_little():
     assert gains(room.mix, room.references, quiet[48000:]).mean() > plain - 1
 
 
+@pytest.mark.parametrize("gaps", [{64000: 1_120_037}, {0: 4000, 40000: 1700, 40500: 5000, 128000: 9000}])
+def test_gaps_of_digital_silence_change_nothing_but_the_times(gaps):
+    room = scene()
+    places = np.repeat(list(gaps), list(gaps.values()))
+    heard = np.insert(np.ones(len(room.mix), bool), places, False)
+    result = rtbss.separate(np.insert(room.mix, places, 0, axis=0), room.rate, images=True, iterations=4)
+    plain = rtbss.separate(room.mix, room.rate, images=True, iterations=4)
+    assert np.array_equal(result.images[heard], plain.images)
+    assert not result.sources[~heard].any()
+    samples = np.round([snapshot.time * room.rate for snapshot in result.tracks]).astype(int)
+    assert 0 < np.diff(samples, prepend=0).min() <= np.diff(samples, prepend=0).max() <= room.rate / 4
+    assert samples[-1] == len(heard)
+    talking = np.array([any(source.activity > 0.5 for source in snapshot.sources) for snapshot in result.tracks])
+    assert talking[heard[samples - 1]].mean() > 0.8
+    assert not talking[~heard[samples - 1]].any()
+
+
 def test_linear_outputs_are_a_fixed_filter_of_the_microphones():
     room = scene()
     twice = np.tile(room.mix[:98304], (2, 1)) * np.repeat(np.float32([1, 0.1]), 98304)[:, None]  # whole hops
