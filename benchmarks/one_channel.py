@@ -17,9 +17,8 @@ from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.clips import audio_files, clip, clips, timed
-from benchmarks.scoring import gains, match, si_sdr
+from benchmarks.scoring import amari, gains, itakura_saito, match, si_sdr
 from rtbss.dsp.stft import stft
-from rtbss.inference.divergences import amari, itakura_saito
 from rtbss.inference.factorisation import least_squares, multiplicative, start
 from rtbss.methods import bgs_nmf, nmf
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import soundfile as sf
 from scipy.optimize import linear_sum_assignment
+from scipy.special import boxcox
 
 WORST, BEST = -30.0, 120.0  # dB; a missing output scores the worst
 
@@ -69,3 +70,14 @@ def match(references: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 def gains(mix: np.ndarray, references: np.ndarray, outputs: np.ndarray, part: slice = slice(None)) -> np.ndarray:
     """Each talker's SI-SDR gain in dB over the first microphone, within `part`. All are (samples, channels)."""
     return si_sdr(references[part], match(references, outputs)[part]) - si_sdr(references[part], mix[part, :1])
+
+
+def amari(x: np.ndarray, v: np.ndarray, alpha: float) -> np.ndarray:
+    """The alpha divergence of a model v from data x. Alpha 1 is Kullback-Leibler, and 0 its reverse."""
+    if alpha < 0.5:
+        return amari(v, x, 1 - alpha)
+    return (x * boxcox(x / v, alpha - 1) - x + v) / alpha
+
+
+def itakura_saito(x: np.ndarray, v: np.ndarray) -> np.ndarray:
+    return x / v - np.log(x / v) - 1

@@ -7,9 +7,9 @@ and so is the quadratic form x^H A x = trace(A x x^H). The `inline` helpers take
 
 import numpy as np
 
-from rtbss.dsp.jit import inline, kernel
+from rtbss.dsp.jit import inline
 from rtbss.dsp.lanes import Lanes, abs2, conj, log, maximum, pair, splat, sqrt
-from rtbss.dsp.views import View, complex_scratch, complexes, reals
+from rtbss.dsp.views import View
 
 _ROOT2 = 2**0.5
 _SMALLEST_PIVOT = 1e-30
@@ -134,6 +134,18 @@ def solve(factor: View, vector: View) -> None:
 
 
 @inline
+def solve_noisy(packed: View, noise: float, loading: float, x: View, factor: View, z: View) -> Lanes:
+    """Add noise * I to A, then write its `cholesky` factor and z = A^-1 x. Returns log det A."""
+    size = x.shape[0]
+    for m in range(size):
+        packed[m * size + m] += noise
+        z[m] = x[m]
+    log_determinant = cholesky(packed, loading, factor)
+    solve(factor, z)
+    return log_determinant
+
+
+@inline
 def invert(factor: View, packed: View) -> None:
     """Write A^-1 = L^-H L^-1, given the `cholesky` factor of A, which is overwritten by L^-1."""
     size = factor.shape[0]
@@ -164,26 +176,3 @@ def multiply(packed: View, vector: View, product: View) -> None:
         for column in range(size):
             value += entry(packed, size, row, column) * vector[column]
         product[row] = value
-
-
-@kernel
-def invert_all(matrices: np.ndarray, loading: float, inverses: np.ndarray, log_determinants: np.ndarray) -> None:
-    """Invert packed matrices (tiles, count, M*M, LANES). `log_determinants` is (tiles, count, LANES)."""
-    source, target, logs = reals(matrices), reals(inverses), reals(log_determinants)
-    size = round(source.shape[2] ** 0.5)
-    factor = complex_scratch((size, size))
-    for tile in range(source.shape[0]):
-        for k in range(source.shape[1]):
-            logs[tile, k] = cholesky(source[tile, k], loading, factor)
-            invert(factor, target[tile, k])
-
-
-@kernel
-def solve_all(matrices: np.ndarray, loading: float, vectors: np.ndarray) -> None:
-    """Replace each of `vectors` (tiles, count, M, 2, LANES) by A^-1 b, for packed A (tiles, M*M, LANES)."""
-    source, sides = reals(matrices), complexes(vectors)
-    factor = complex_scratch((sides.shape[2], sides.shape[2]))
-    for tile in range(source.shape[0]):
-        cholesky(source[tile], loading, factor)
-        for k in range(sides.shape[1]):
-            solve(factor, sides[tile, k])

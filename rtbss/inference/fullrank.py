@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, pack, solve
+from rtbss.dsp.hermitian import add_scaled, dot, invert, multiply, outer, pack, solve_noisy
 from rtbss.dsp.jit import inline, kernel
 from rtbss.dsp.lanes import LANES, Lanes, abs2, conj, maximum, pair, splat, where_above
 from rtbss.dsp.threads import WIDE, in_parallel, slices
@@ -34,11 +34,8 @@ def _infer(x: View, covariances: View, v: View, t: int, noise: float, factor: Vi
         precision[i] = value
     power = splat(0.0)
     for m in range(size):
-        precision[m * size + m] += noise
-        z[m] = x[m]
         power += abs2(x[m])
-    cholesky(precision, _LOADING, factor)
-    solve(factor, z)
+    solve_noisy(precision, noise, _LOADING, x, factor, z)
     invert(factor, precision)
     return where_above(power, SILENT, 1.0, 0.0)
 

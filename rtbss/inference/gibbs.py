@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtbss.dsp.jit import kernel
+from rtbss.dsp.threads import in_parallel, slices
 
 RATE_SHAPE, RATE_RATE = 1.0, 1.0
 _LEAST = 1e-15
@@ -76,16 +77,28 @@ def sample(
 
     cells = np.column_stack([*np.nonzero(counts), counts[counts > 0]]).astype(np.int32)
     total, split = int(counts.sum()), means.shared.shape[1]
+    # Segments share only the rhythmic bases, so each slice of them needs its own tally for those alone.
+    first_cells, first_draws = (np.append(0, each.sum((1, 2)).cumsum()) for each in (counts > 0, counts))
+
+    def assign(part: slice) -> np.ndarray:
+        tally, own_cells = np.zeros_like(shared), cells[first_cells[part.start] : first_cells[part.stop]]
+        _assign(own_cells, draws[first_draws[part.start] :], (shared, own, gains), (tally, own_tally, gains_tally))
+        return tally
+
     shared, own, gains = means.shared, means.own, means.gains
     shared_rates, own_rates = shapes[0] / shared, shapes[1] / own
     while True:
-        tallies = np.full_like(shared, shapes[0]), np.full_like(own, shapes[1]), np.ones_like(gains)
-        _assign(cells, random.random(total, np.float32), (shared, own, gains), tallies)
+        draws, own_tally, gains_tally = (
+            random.random(total, np.float32),
+            np.full_like(own, shapes[1]),
+            np.ones_like(gains),
+        )
+        shared_tally = np.sum(in_parallel(assign, slices(len(counts), 2)), 0) + np.float32(shapes[0])
         exposure = gains.sum(1, keepdims=True)
         rates = gamma(np.full_like(exposure, RATE_SHAPE + gains.shape[1]), RATE_RATE + exposure)
-        shared = gamma(tallies[0], shared_rates + exposure[..., :split].sum(0))
-        own = gamma(tallies[1], own_rates + exposure[..., split:])
+        shared = gamma(shared_tally, shared_rates + exposure[..., :split].sum(0))
+        own = gamma(own_tally, own_rates + exposure[..., split:])
         rates[..., :split] += shared.sum(0)
         rates[..., split:] += own.sum(1, keepdims=True)
-        gains = gamma(tallies[2], rates)
+        gains = gamma(gains_tally, rates)
         yield Factors(shared, own, gains)

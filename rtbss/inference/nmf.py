@@ -10,13 +10,16 @@ Each update scales a factor by a power of (sum of upper weights / sum of lower w
 that touches the divergence, so the divergence never rises. Scale the data to a mean near 1 first.
 """
 
+from typing import Any, TypeAlias
+
 import numpy as np
 
 from rtbss.dsp.jit import inline, kernel
 from rtbss.dsp.lanes import LANES, Lanes, exp, log, maximum, splat, total
 from rtbss.dsp.tiles import to_tiles, zeros
-from rtbss.dsp.views import real_scratch, reals
+from rtbss.dsp.views import View, real_scratch, reals
 
+Four: TypeAlias = tuple[Any, Any, Any, Any]
 FLOOR = 1e-12  # the least value of a model or a factor: it keeps ratios finite and denormal numbers away
 
 # The (upper, lower) weights of a point with data x and model v, and q the shape:
@@ -47,6 +50,37 @@ def _weights(rule: int, shape: float, x: Lanes, v: Lanes) -> tuple[Lanes, Lanes]
     return exp(shape * ratio) * lower, lower
 
 
+@inline
+def _add_four(
+    rule: int, shape: float, x: Four, given: Four, one: Any, four: Four, live: int, upper: View, lower: View
+) -> None:
+    """Add four points' weights, times their own factors `four`, to the sums. Their other factor is `one`.
+
+    Four at a time share each load and store. Only the first `live` count; the rest repeat the last of those.
+    """
+    g0, g1, g2, g3 = four
+    v0, v1, v2, v3 = given
+    if rule != GIVEN:
+        v0 = v1 = v2 = v3 = splat(0.0)
+        for k in range(upper.shape[0]):
+            v0, v1, v2, v3 = v0 + one[k] * g0[k], v1 + one[k] * g1[k], v2 + one[k] * g2[k], v3 + one[k] * g3[k]
+    a0, b0 = _weights(rule, shape, x[0], v0)
+    a1, b1 = _weights(rule, shape, x[1], v1)
+    a2, b2 = _weights(rule, shape, x[2], v2)
+    a3, b3 = _weights(rule, shape, x[3], v3)
+    if live < 4:
+        a1, a2, a3 = a1 * int(live > 1), a2 * int(live > 2), splat(0.0)
+        b1, b2, b3 = b1 * int(live > 1), b2 * int(live > 2), splat(0.0)
+    if rule in _UNIT_LOWER:
+        for k in range(upper.shape[0]):
+            upper[k] += a0 * g0[k] + a1 * g1[k] + a2 * g2[k] + a3 * g3[k]
+        return
+    for k in range(upper.shape[0]):
+        c0, c1, c2, c3 = g0[k], g1[k], g2[k], g3[k]
+        upper[k] += a0 * c0 + a1 * c1 + a2 * c2 + a3 * c3
+        lower[k] += b0 * c0 + b1 * c1 + b2 * c2 + b3 * c3
+
+
 @kernel
 def _sum_over_frames(
     rule: int,
@@ -62,31 +96,12 @@ def _sum_over_frames(
     for tile in range(tiles):
         for n in range(matrices):
             w, upper, lower = all_bases[tile, n], all_sums[0, tile, n], all_sums[1, tile, n]
-            # Four frames at a time share each load. Past the end, frame t repeats with no weight.
+            a, b = x[tile, n], y[tile, n]
             for t in range(0, frames, 4):
                 t1, t2, t3 = min(t + 1, frames - 1), min(t + 2, frames - 1), min(t + 3, frames - 1)
-                h0, h1, h2, h3 = gains[n, t], gains[n, t1], gains[n, t2], gains[n, t3]
-                v0 = v1 = v2 = v3 = splat(0.0)
-                if rule == GIVEN:
-                    v0, v1, v2, v3 = y[tile, n, t], y[tile, n, t1], y[tile, n, t2], y[tile, n, t3]
-                else:
-                    for k in range(w.shape[0]):
-                        v0, v1, v2, v3 = v0 + w[k] * h0[k], v1 + w[k] * h1[k], v2 + w[k] * h2[k], v3 + w[k] * h3[k]
-                a0, b0 = _weights(rule, shape, x[tile, n, t], v0)
-                a1, b1 = _weights(rule, shape, x[tile, n, t1], v1)
-                a2, b2 = _weights(rule, shape, x[tile, n, t2], v2)
-                a3, b3 = _weights(rule, shape, x[tile, n, t3], v3)
-                if t + 3 >= frames:
-                    a1, a2, a3 = a1 * (t1 - t), a2 * (t2 - t1), splat(0.0)
-                    b1, b2, b3 = b1 * (t1 - t), b2 * (t2 - t1), splat(0.0)
-                if rule in _UNIT_LOWER:
-                    for k in range(w.shape[0]):
-                        upper[k] += a0 * h0[k] + a1 * h1[k] + a2 * h2[k] + a3 * h3[k]
-                    continue
-                for k in range(w.shape[0]):
-                    g0, g1, g2, g3 = h0[k], h1[k], h2[k], h3[k]
-                    upper[k] += a0 * g0 + a1 * g1 + a2 * g2 + a3 * g3
-                    lower[k] += b0 * g0 + b1 * g1 + b2 * g2 + b3 * g3
+                h = gains[n, t], gains[n, t1], gains[n, t2], gains[n, t3]
+                xs, ys = (a[t], a[t1], a[t2], a[t3]), (b[t], b[t1], b[t2], b[t3])
+                _add_four(rule, shape, xs, ys, w, h, frames - t, upper, lower)
 
 
 @kernel
@@ -111,30 +126,13 @@ def _sum_over_bins(
                     running[t, 0, k] = running[t, 1, k] = splat(0.0)
             for f in range(0, tiles, 4):
                 f1, f2, f3 = min(f + 1, tiles - 1), min(f + 2, tiles - 1), min(f + 3, tiles - 1)
-                w0, w1, w2, w3 = all_bases[f, n], all_bases[f1, n], all_bases[f2, n], all_bases[f3, n]
+                w = all_bases[f, n], all_bases[f1, n], all_bases[f2, n], all_bases[f3, n]
                 for t in range(start, stop):
-                    h, upper, lower = gains[n, t], running[t - start, 0], running[t - start, 1]
-                    v0 = v1 = v2 = v3 = splat(0.0)
-                    if rule == GIVEN:
-                        v0, v1, v2, v3 = y[f, n, t], y[f1, n, t], y[f2, n, t], y[f3, n, t]
-                    else:
-                        for k in range(components):
-                            v0, v1, v2, v3 = v0 + w0[k] * h[k], v1 + w1[k] * h[k], v2 + w2[k] * h[k], v3 + w3[k] * h[k]
-                    a0, b0 = _weights(rule, shape, x[f, n, t], v0)
-                    a1, b1 = _weights(rule, shape, x[f1, n, t], v1)
-                    a2, b2 = _weights(rule, shape, x[f2, n, t], v2)
-                    a3, b3 = _weights(rule, shape, x[f3, n, t], v3)
-                    if f + 3 >= tiles:
-                        a1, a2, a3 = a1 * (f1 - f), a2 * (f2 - f1), splat(0.0)
-                        b1, b2, b3 = b1 * (f1 - f), b2 * (f2 - f1), splat(0.0)
-                    if rule in _UNIT_LOWER:
-                        for k in range(components):
-                            upper[k] += a0 * w0[k] + a1 * w1[k] + a2 * w2[k] + a3 * w3[k]
-                        continue
-                    for k in range(components):
-                        g0, g1, g2, g3 = w0[k], w1[k], w2[k], w3[k]
-                        upper[k] += a0 * g0 + a1 * g1 + a2 * g2 + a3 * g3
-                        lower[k] += b0 * g0 + b1 * g1 + b2 * g2 + b3 * g3
+                    xs = x[f, n, t], x[f1, n, t], x[f2, n, t], x[f3, n, t]
+                    ys = y[f, n, t], y[f1, n, t], y[f2, n, t], y[f3, n, t]
+                    _add_four(
+                        rule, shape, xs, ys, gains[n, t], w, tiles - f, running[t - start, 0], running[t - start, 1]
+                    )
             for t in range(start, stop):
                 for k in range(components):
                     sums[0, n, t, k] = total(running[t - start, 0, k])
@@ -210,9 +208,3 @@ def balance(bases: np.ndarray, activations: np.ndarray) -> None:
     means = np.maximum(bases.sum((0, 3)) / (len(bases) * LANES), FLOOR)
     bases /= means[:, :, None]
     activations *= means[:, None]
-
-
-def itakura_saito_step(power: np.ndarray, bases: np.ndarray, activations: np.ndarray) -> None:
-    """One round of equation 15, in place: the bases, then the activations."""
-    rescale(bases, bases_sums(power, bases, activations, ITAKURA_SAITO))
-    rescale(activations, activation_sums(power, bases, activations, ITAKURA_SAITO))

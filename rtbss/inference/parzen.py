@@ -12,10 +12,12 @@ from itertools import combinations
 import numpy as np
 
 from rtbss.dsp.jit import inline, kernel
+from rtbss.dsp.threads import in_parallel
 from rtbss.inference.divergences import convex, convex_slope
 
 CELLS = {1: 512, 2: 96, 3: 48}  # along each axis, by the number of axes
 _TINY = 1e-9
+_FEW_SAMPLES = 20_000  # are not worth another thread
 
 
 @inline
@@ -28,17 +30,17 @@ def _place(y: float, cells: int) -> tuple[int, float, float]:
 
 
 @kernel
-def _bin(y: np.ndarray, rows: np.ndarray, cells: int, grid: np.ndarray) -> None:
-    """Add `rows` of y (signals, samples) to the flat `grid`, sharing each sample linearly among its corners."""
+def _bin(y: np.ndarray, cells: int, grid: np.ndarray) -> None:
+    """Add y (signals, samples) to the flat `grid`, sharing each sample linearly among its corners."""
     for t in range(y.shape[1]):
-        i, a, _ = _place(y[rows[0], t], cells)
-        if len(rows) == 1:
+        i, a, _ = _place(y[0, t], cells)
+        if len(y) == 1:
             grid[i] += 1 - a
             grid[i + 1] += a
             continue
-        j, b, _ = _place(y[rows[1], t], cells)
-        k, c, _ = _place(y[rows[2], t], cells) if len(rows) == 3 else (0, 0.0, 0.0)
-        for layer in range(len(rows) - 1):
+        j, b, _ = _place(y[1, t], cells)
+        k, c, _ = _place(y[2, t], cells) if len(y) == 3 else (0, 0.0, 0.0)
+        for layer in range(len(y) - 1):
             at, share = ((k + layer) * cells + j) * cells + i, c if layer else 1 - c
             grid[at] += share * (1 - b) * (1 - a)
             grid[at + 1] += share * (1 - b) * a
@@ -47,27 +49,27 @@ def _bin(y: np.ndarray, rows: np.ndarray, cells: int, grid: np.ndarray) -> None:
 
 
 @kernel
-def _pull(y: np.ndarray, rows: np.ndarray, cells: int, grid: np.ndarray, slopes: np.ndarray) -> None:
-    """The adjoint of `_bin`: given derivatives by the cells in `grid`, add those by the samples to `slopes`."""
+def _pull(y: np.ndarray, cells: int, grid: np.ndarray) -> None:
+    """The adjoint of `_bin`: given derivatives by the cells in `grid`, replace each sample by the derivative by it."""
     for t in range(y.shape[1]):
-        i, a, da = _place(y[rows[0], t], cells)
-        if len(rows) == 1:
-            slopes[rows[0], t] += da * (grid[i + 1] - grid[i])
+        i, a, da = _place(y[0, t], cells)
+        if len(y) == 1:
+            y[0, t] = da * (grid[i + 1] - grid[i])
             continue
-        j, b, db = _place(y[rows[1], t], cells)
-        k, c, dc = _place(y[rows[2], t], cells) if len(rows) == 3 else (0, 0.0, 0.0)
+        j, b, db = _place(y[1, t], cells)
+        k, c, dc = _place(y[2, t], cells) if len(y) == 3 else (0, 0.0, 0.0)
         by_a = by_b = by_c = 0.0
-        for layer in range(len(rows) - 1):
+        for layer in range(len(y) - 1):
             at, share = ((k + layer) * cells + j) * cells + i, c if layer else 1 - c
             low, high = grid[at + 1] - grid[at], grid[at + cells + 1] - grid[at + cells]
             below, above = grid[at] + a * low, grid[at + cells] + a * high
             by_a += share * (low + b * (high - low))
             by_b += share * (above - below)
             by_c += (2 * layer - 1) * (below + b * (above - below))
-        slopes[rows[0], t] += da * by_a
-        slopes[rows[1], t] += db * by_b
-        if len(rows) == 3:
-            slopes[rows[2], t] += dc * by_c
+        y[0, t] = da * by_a
+        y[1, t] = db * by_b
+        if len(y) == 3:
+            y[2, t] = dc * by_c
 
 
 @cache
@@ -112,14 +114,18 @@ def _over_groups(
 ) -> tuple[float, np.ndarray]:
     """Sum a `measure` of histograms over every `size` rows of y. Returns it and its derivatives times y^T."""
     cells, samples = CELLS[size], y.shape[1]
-    value, slopes = 0.0, np.zeros_like(y)
-    for group in combinations(range(len(y)), size):
-        rows, counts = np.array(group), np.zeros(cells**size)
-        _bin(y, rows, cells, counts)
-        part, by_mass = measure(counts.reshape((cells,) * size) / samples, _window(cells, bandwidth))
-        _pull(y, rows, cells, by_mass.ravel(), slopes)
-        value += part
-    return value, (slopes @ y.T).astype(float) / samples
+
+    def run(rows: list[int]) -> tuple[float, np.ndarray]:
+        own, counts, gradient = y[rows], np.zeros(cells**size), np.zeros((len(y), len(y)))
+        _bin(own, cells, counts)
+        value, by_mass = measure(counts.reshape((cells,) * size) / samples, _window(cells, bandwidth))
+        _pull(own, cells, by_mass.ravel())
+        gradient[rows] = own @ y.T
+        return value, gradient
+
+    groups = map(list, combinations(range(len(y)), size))
+    values, gradients = zip(*(in_parallel if samples > _FEW_SAMPLES else map)(run, groups), strict=True)
+    return sum(values), np.sum(gradients, 0) / samples
 
 
 def likelihood_ratio(demixer: np.ndarray, white: np.ndarray, bandwidth: float) -> tuple[float, np.ndarray]:

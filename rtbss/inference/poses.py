@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtbss.dsp.blur import blur_bins
-from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, solve, trace
+from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, solve, solve_noisy, trace
 from rtbss.dsp.jit import inline, kernel
 from rtbss.dsp.lanes import LANES, Lanes, maximum, minimum, pair, splat, total, where_above
 from rtbss.dsp.threads import over_tiles
@@ -46,16 +46,11 @@ def _solve_point(
     size = x.shape[0]
     for i in range(size * size):
         s[i] = 0.0
-    for m in range(size):
-        s[m * size + m] = NOISE
-        z[m] = x[m]
     for n in range(v.shape[0]):
         for j in range(2):
             if shares[n, j] > 0:
                 add_scaled(s, v[n] * shares[n, j], r[numbers[n, j]])
-    log_determinant = cholesky(s, _LOADING, factor)
-    solve(factor, z)
-    return log_determinant
+    return solve_noisy(s, NOISE, _LOADING, x, factor, z)
 
 
 @inline

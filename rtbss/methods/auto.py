@@ -4,7 +4,7 @@ The engine runs a chunk ahead of the refinement, and a talker keeps one output t
 their identity. A single channel and a panned mix have no delays for it to go by, and go to `nmf` and `sca`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -19,19 +19,18 @@ from rtbss.methods import chunks, sca
 from rtbss.methods.ghosts import ghosts
 from rtbss.methods.identities import Identities
 from rtbss.methods.instantaneous import faint_notes
+from rtbss.methods.options import Progress, check_range, no_progress
 from rtbss.methods.outline import Outline, completed, outlines
 from rtbss.methods.panning import pan_positions
 from rtbss.methods.pieces import as_piece, collect
 from rtbss.methods.refinement import refine
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import check_range, no_progress
 from rtbss.methods.tracks import derive_tracks
 from rtbss.stream.settings import Settings
 from rtbss.stream.state import Piece, Snapshot
 
 Rounds = Annotated[int, "Rounds of the final model; more gain a little in quiet rooms"]
 ChunkSeconds = Annotated[float, "Longest stretch that is refined at once; memory grows with it"]
-Progress = Callable[[float], None]
 _FAINT_GHOSTS = 0.003  # of the weakest talker's power: they took too little to be worth a second fit
 
 
@@ -120,7 +119,7 @@ def separate_blocks(
     images: bool = False,
     linear: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: int = 16,
     chunk_seconds: float = 60,
 ) -> Iterator[Piece]:
@@ -146,7 +145,7 @@ def separate(
     images: bool = False,
     linear: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: Rounds = 16,
     chunk_seconds: ChunkSeconds = 60,
 ) -> Separation:

@@ -23,8 +23,9 @@ from rtbss.inference.nmf import ITAKURA_SAITO, activation_sums, balance, bases_s
 from rtbss.inference.variances import LowRank
 from rtbss.inference.whitening import by_bin, by_tile, transform, whiten
 from rtbss.methods.demixing import determined_count, identities, power_ratios, scaled
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Iterations, Spectra, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 Model = Literal["smooth", "laplace", "gauss", "low-rank"]
 _BLUR_HERTZ = 20
@@ -177,7 +178,7 @@ def separate(
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: Iterations = 50,
     frame_ms: FrameMs = 256,
     model: Annotated[Model, "A source's variance: from nearby bins; one for all bins; or NMF (ILRMA)"] = "smooth",

@@ -1,6 +1,5 @@
 """The two ends of `nb-ica` and `gp-ica`: audio to segments in units of the noise, and estimates to a result."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any
@@ -12,8 +11,8 @@ from rtbss.dsp.stft import frame_size
 from rtbss.inference.columns import RandomWalk
 from rtbss.inference.sequential import Estimate, Sequence, activity
 from rtbss.methods.instantaneous import mixing_notes
+from rtbss.methods.options import Progress, check_array, check_range
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import check_array, check_range
 from rtbss.stream.state import Snapshot, SourceState
 
 SegmentMs = Annotated[float, "Length of a segment in milliseconds"]
@@ -104,7 +103,7 @@ def follow(
     sources: int | None,
     max_sources: int,
     iterations: int,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> tuple[dict[int, Estimate], list[int]]:
     """Fit the segments in order. Returns their estimates, and the sources that stood, in order of appearance."""
     check_array(segments.audio, method)

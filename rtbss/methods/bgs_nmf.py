@@ -1,6 +1,5 @@
 """Rhythmic and harmonic parts of music, by Bayesian group-sparse NMF. The model is in `inference.gibbs`."""
 
-from collections.abc import Callable
 from itertools import islice
 from typing import Annotated, Any
 
@@ -10,8 +9,9 @@ from rtbss.errors import InputError
 from rtbss.inference.factorisation import multiplicative, start
 from rtbss.inference.gibbs import Factors, sample
 from rtbss.methods.monaural import draw_factors, percussive_share, power_of, wiener
+from rtbss.methods.options import FrameMs, Progress, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Spectra, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 _COMPRESSION = 0.7  # the power of the magnitudes that is modelled; below 1, a kick drum does not take all the counts
 _COUNTS_PER_SECOND = 10_000
@@ -52,7 +52,7 @@ def separate(
     sources: int | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     rhythmic_bases: Annotated[int, "Bases that all segments share"] = 12,
     harmonic_bases: Annotated[int, "Bases of each segment's own"] = 4,
     segment_ms: Annotated[float, "Length of a segment in milliseconds"] = 1500.0,

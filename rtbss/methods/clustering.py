@@ -1,6 +1,5 @@
 """Masks from clustering the observation vectors, whatever their length (Chien, Sawada and Makino, III-B and III-C)."""
 
-from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,9 +8,10 @@ from rtbss.inference.angular import AngularMixture
 from rtbss.inference.lines import AnechoicMixture, LineMixture
 from rtbss.methods.counting import known_or_counted
 from rtbss.methods.masks import Mask, masked, principal, put_in_order, random_masks, use_context
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress, rounds
 from rtbss.methods.result import Separation
 from rtbss.methods.seats import find_seats
-from rtbss.methods.spectra import FrameMs, Iterations, Spectra, check_array, check_range, no_progress, rounds
+from rtbss.methods.spectra import Spectra
 
 Model = Annotated[
     Literal["full-rank", "line", "anechoic"],
@@ -30,7 +30,7 @@ def separate(
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: Iterations = 30,
     frame_ms: FrameMs = 192,
     model: Model = "full-rank",

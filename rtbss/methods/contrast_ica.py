@@ -9,8 +9,8 @@ import numpy as np
 from rtbss.errors import InputError
 from rtbss.inference.descent import descend, search_rotations
 from rtbss.methods.instantaneous import mixing_notes
+from rtbss.methods.options import Progress, check_array, check_range
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import check_array, check_range
 
 Iterations = Annotated[int, "The most steps of descent"]
 Bandwidth = Annotated[float, "Width of the Parzen window, in standard deviations, for samples near zero"]
@@ -36,7 +36,7 @@ def separate_by_contrast(
     max_sources: int,
     images: bool,
     seed: int,
-    progress: Callable[[float], None],
+    progress: Progress,
     iterations: int,
     bandwidth: float,
     gradient: str,

@@ -1,6 +1,5 @@
 """Instantaneous ICA that minimises the convex divergence of the joint density from its marginals (equation 13)."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from rtbss.inference.parzen import convex_divergence
 from rtbss.methods.contrast_ica import Bandwidth, Gradient, Iterations, plot, separate_by_contrast
+from rtbss.methods.options import Progress, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import check_range, no_progress
 
 __all__ = ["plot", "separate"]
 
@@ -22,7 +21,7 @@ def separate(
     max_sources: int = 6,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     alpha: Annotated[float, "Convexity: -1 is the logarithm limit, and 1 the Shannon limit"] = -1.0,
     gradient: Gradient = "scaled",
     bandwidth: Bandwidth = 0.03,

@@ -13,8 +13,9 @@ from rtbss.errors import InputError
 from rtbss.inference.alignment import align, reorder
 from rtbss.inference.whitening import by_bin, by_tile, channel_powers, transform, whiten
 from rtbss.methods.counting import known_or_counted
+from rtbss.methods.options import check_array
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra, check_array
+from rtbss.methods.spectra import Spectra
 
 
 def determined_count(

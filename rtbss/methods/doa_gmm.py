@@ -6,7 +6,6 @@ likeliest is taken. One more class is uniform. There are too many classes at fir
 concentration is below 1, a weight becomes max(0, count + concentration - 1), so classes that explain little die.
 """
 
-from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
@@ -20,9 +19,10 @@ from rtbss.dsp.views import real_scratch, reals
 from rtbss.inference.posteriors import softmax
 from rtbss.inference.whitening import total_powers
 from rtbss.methods.masks import Mask, masked
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
 from rtbss.methods.result import Separation
 from rtbss.methods.seats import NEAREST, find_seats
-from rtbss.methods.spectra import FrameMs, Iterations, Spectra, check_array, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 OBSERVATIONS = 30  # what all points together count for against the prior: neighbouring points are far from independent
 _ONSET_FRAME_MS = 32
@@ -143,7 +143,7 @@ def separate(
     max_sources: int = 6,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: Iterations = 30,
     frame_ms: FrameMs = 96,
     concentration: Annotated[float, "Of the Dirichlet prior: the lower, the fewer sources survive"] = 0.1,

@@ -1,6 +1,5 @@
 """The flexible variance model of Ozerov, Vincent and Bimbot (Vincent's section 2.2), and its uncertainty (3.2)."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,8 +16,9 @@ from rtbss.inference.variances import masked_powers, with_background
 from rtbss.methods.counting import known_or_counted
 from rtbss.methods.fasst_structure import PARTS, PRESETS, Structure, build
 from rtbss.methods.masks import cluster
+from rtbss.methods.options import Progress, check_array, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra, check_array, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 _SPATIAL_START_STEPS = 5
 _SPECTRAL_START_STEPS = 30
@@ -83,7 +83,7 @@ def separate(
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     preset: Annotated[Literal["speech", "music"], "What sets the options that are left out"] = "speech",
     iterations: Annotated[int, "EM iterations"] = 50,
     frame_ms: Annotated[float | None, "Length of an STFT frame in milliseconds"] = None,

@@ -7,7 +7,6 @@ On whitened data, each row's fixed point for the contrast mean G(|y|^2), with g 
 and then all rows are made orthonormal together: W = (W W^H)^(-1/2) W.
 """
 
-from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -18,8 +17,9 @@ from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch
 from rtbss.inference.auxiliary import combine
 from rtbss.methods.demixing import bin_wise_ica, determined_count
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Iterations, Spectra, check_range, no_progress, rounds
+from rtbss.methods.spectra import Spectra
 
 SOFTNESS = 0.1  # negentropy takes G(u) = sqrt(SOFTNESS + u); kurtosis takes G(u) = u^2 / 2
 _POLISHES = 40  # each raises a small singular value by half, and the last few converge quadratically
@@ -85,7 +85,7 @@ def separate(
     max_sources: int = 6,
     mics: np.ndarray | None = None,
     images: bool = False,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: Iterations = 30,
     frame_ms: FrameMs = 256,
     contrast: Annotated[Literal["negentropy", "kurtosis"], "The measure of non-Gaussianity"] = "negentropy",

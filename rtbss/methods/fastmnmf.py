@@ -1,6 +1,5 @@
 """Multichannel NMF whose spatial covariances are jointly diagonal (Sekiguchi et al., FastMNMF 1 and 2)."""
 
-from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,8 +8,9 @@ from rtbss.inference.diagonal import JointlyDiagonal
 from rtbss.inference.variances import LowRank, fitting, masked_powers, with_background
 from rtbss.methods.counting import known_or_counted
 from rtbss.methods.masks import cluster
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Spectra, check_array, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 Start = Annotated[Literal["clustering", "random"], "Start from the masks of `clustering`, or from random factors"]
 Bases = Annotated[int, "NMF bases for each source"]
@@ -26,41 +26,6 @@ def _first_gains(sources: int, microphones: int, background: bool) -> np.ndarray
     return gains
 
 
-def fit(
-    spectra: Spectra,
-    sources: int,
-    masks: np.ndarray | None = None,
-    *,
-    iterations: int = 40,
-    bases: int = 48,
-    background: bool = True,
-    shared_gains: bool = True,
-    seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
-) -> tuple[JointlyDiagonal, LowRank]:
-    """Fit the spatial and the spectral model, from `masks` (tiles, frames, sources, LANES) or from random factors.
-
-    The background, which needs a spare microphone, is the last class. If `masks` has one more class, it starts there.
-    """
-    background = background and sources < spectra.microphones
-    gains = _first_gains(sources, spectra.microphones, background)
-    # With more sources than channels, which of them share a channel differs from bin to bin.
-    spatial = JointlyDiagonal(spectra.tiles, gains, shared=shared_gains and sources <= spectra.microphones)
-    spectral = LowRank.random(len(gains), spectra.frames, spectra.bins, bases, seed)
-    if masks is not None:
-        if masks.shape[2] < len(gains):
-            masks = with_background(spectra.tiles, masks)
-        powers = masked_powers(spatial.channels, masks[:, :, : len(gains)])
-        for _ in range(_START_STEPS):
-            spatial.update(powers.__getitem__)
-            spectral.update(fitting(powers))
-    for iteration in range(iterations):
-        spectral.update(spatial.weights)
-        spatial.update(spectral.variances)
-        progress((iteration + 1) / iterations)
-    return spatial, spectral
-
-
 def separate(
     audio: np.ndarray,
     rate: float,
@@ -70,8 +35,8 @@ def separate(
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
-    iterations: Annotated[int, "Rounds of updates"] = 40,
+    progress: Progress = no_progress,
+    iterations: Iterations = 40,
     frame_ms: FrameMs = 256,
     bases: Bases = 48,
     start: Start = "clustering",
@@ -83,16 +48,19 @@ def separate(
     check_range("bases", bases, 1, 256)
     count, notes = known_or_counted(audio, rate, sources, mics, max_sources)
     spectra = Spectra.of(audio, rate, frame_ms, flatten=True)
-    spatial, spectral = fit(
-        spectra,
-        count,
-        cluster(spectra, count, seed=seed) if start == "clustering" else None,
-        iterations=iterations,
-        bases=bases,
-        background=background,
-        shared_gains=shared_gains,
-        seed=seed,
-        progress=progress,
-    )
+    gains = _first_gains(count, spectra.microphones, background and count < spectra.microphones)
+    # With more sources than channels, which of them share a channel differs from bin to bin.
+    spatial = JointlyDiagonal(spectra.tiles, gains, shared=shared_gains and count <= spectra.microphones)
+    spectral = LowRank.random(len(gains), spectra.frames, spectra.bins, bases, seed)
+    if start == "clustering":
+        masks = cluster(spectra, count, seed=seed)
+        powers = masked_powers(spatial.channels, with_background(spectra.tiles, masks) if len(gains) > count else masks)
+        for _ in range(_START_STEPS):
+            spatial.update(powers.__getitem__)
+            spectral.update(fitting(powers))
+    for iteration in range(iterations):
+        spectral.update(spatial.weights)
+        spatial.update(spectral.variances)
+        progress((iteration + 1) / iterations)
     estimates = spatial.images(spectral.variances, count, spectra.microphones if images else 1)
     return spectra.separation(estimates, images=images, notes=notes)

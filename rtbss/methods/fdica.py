@@ -4,7 +4,6 @@ With the polar score phi(y) = y / |y| and G = mean(phi(y) y^H), a plain step is 
 step (Douglas and Gupta) first divides W, and so G, by d = sum |G| / N: then it cannot grow without bound.
 """
 
-from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,8 +14,9 @@ from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.views import complex_scratch, complexes
 from rtbss.inference.auxiliary import combine
 from rtbss.methods.demixing import bin_wise_ica, determined_count
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Iterations, Spectra, check_range, no_progress, rounds
+from rtbss.methods.spectra import Spectra
 
 
 @kernel
@@ -65,7 +65,7 @@ def separate(
     max_sources: int = 6,
     mics: np.ndarray | None = None,
     images: bool = False,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: Iterations = 100,
     frame_ms: FrameMs = 256,
     gradient: Annotated[Literal["scaled", "plain"], "The natural gradient, with or without rescaling"] = "scaled",

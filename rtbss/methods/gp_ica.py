@@ -4,7 +4,6 @@ The first pass is `nb-ica`'s, with equation 17 predicting each column. Its colum
 The second takes the drift along those paths out of each segment, and fits it again with the sources' priors.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
@@ -15,8 +14,8 @@ from scipy.interpolate import Akima1DInterpolator
 from rtbss.inference.columns import Autoregression
 from rtbss.inference.sequential import Estimate, fit_segment, read_off
 from rtbss.methods.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
+from rtbss.methods.options import Progress, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import check_range, no_progress
 
 __all__ = ["plot", "separate"]
 
@@ -95,7 +94,7 @@ def separate(
     sources: int | None = None,
     max_sources: int = 6,
     images: bool = False,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     segment_ms: SegmentMs = 250.0,
     iterations: Iterations = 30,
     order: Annotated[int, "Past samples in the sources' Gaussian process; 0 turns it off"] = 16,

@@ -1,6 +1,5 @@
 """Multichannel Itakura-Saito NMF with clustering of the bases (Sawada et al., 2013)."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
@@ -10,8 +9,9 @@ from rtbss.inference.variances import Clustered, LowRank, fitting, masked_powers
 from rtbss.methods.counting import known_or_counted
 from rtbss.methods.fastmnmf import Bases, Start
 from rtbss.methods.masks import cluster
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Spectra, check_array, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 _START_STEPS = 20
 
@@ -25,8 +25,8 @@ def separate(
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
-    iterations: Annotated[int, "Rounds of updates"] = 30,
+    progress: Progress = no_progress,
+    iterations: Iterations = 30,
     frame_ms: FrameMs = 256,
     bases: Bases = 24,
     start: Start = "clustering",

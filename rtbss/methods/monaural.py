@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import median_filter
 
-from rtbss.dsp.threads import in_parallel, together
+from rtbss.dsp.threads import in_parallel, slices
 from rtbss.dsp.tiles import from_tiles, to_tiles
 from rtbss.inference.whitening import total_powers
 from rtbss.methods.masks import masked
@@ -27,16 +27,18 @@ def power_of(spectra: Spectra) -> np.ndarray:
 def _running_median(rows: np.ndarray, width: float) -> np.ndarray:
     """Along the last axis. SciPy is many times quicker on one long row than on a matrix."""
     half = max(1, round(width / 2))
-    padded = np.pad(rows, [(0, 0), (half, half)], "symmetric")
-    return median_filter(padded.ravel(), 2 * half + 1).reshape(padded.shape)[:, half:-half]
+
+    def run(part: slice) -> np.ndarray:
+        padded = np.pad(rows[part], [(0, 0), (half, half)], "symmetric")
+        return median_filter(padded.ravel(), 2 * half + 1).reshape(padded.shape)[:, half:-half]
+
+    return np.concatenate(in_parallel(run, slices(len(rows))))
 
 
 def percussive_share(magnitudes: np.ndarray, spectra: Spectra) -> np.ndarray:
     """(frames, bins) from 0 to 1: a first guess, from whether a point spreads over frequency or lasts in time."""
-    spread, sustained = together(
-        lambda: _running_median(magnitudes, _SPREAD_HERTZ / spectra.frequencies[1]) ** 2,
-        lambda: _running_median(magnitudes.T, _SUSTAIN_SECONDS * spectra.rate / spectra.hop).T ** 2,
-    )
+    spread = _running_median(magnitudes, _SPREAD_HERTZ / spectra.frequencies[1]) ** 2
+    sustained = _running_median(magnitudes.T, _SUSTAIN_SECONDS * spectra.rate / spectra.hop).T ** 2
     spread *= np.minimum(1 + (_KICK_HERTZ / (spectra.frequencies + 1)) ** 16, 1e3).astype(np.float32)
     return (spread + 1e-20) / (spread + sustained + 2e-20)
 

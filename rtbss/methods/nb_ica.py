@@ -1,13 +1,12 @@
 """Nonstationary Bayesian ICA: sequential variational Bayes with ARD, for sources that come and go."""
 
-from collections.abc import Callable
 
 import numpy as np
 
 from rtbss.inference.columns import RandomWalk
 from rtbss.methods.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
+from rtbss.methods.options import Progress, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import no_progress
 
 __all__ = ["plot", "separate"]
 
@@ -19,7 +18,7 @@ def separate(
     sources: int | None = None,
     max_sources: int = 6,
     images: bool = False,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     segment_ms: SegmentMs = 250.0,
     iterations: Iterations = 30,
 ) -> Separation:

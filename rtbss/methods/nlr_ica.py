@@ -1,13 +1,12 @@
 """Instantaneous ICA that maximises the nonparametric likelihood ratio of independence (equation 12)."""
 
-from collections.abc import Callable
 
 import numpy as np
 
 from rtbss.inference.parzen import likelihood_ratio
 from rtbss.methods.contrast_ica import Bandwidth, Gradient, Iterations, plot, separate_by_contrast
+from rtbss.methods.options import Progress, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import no_progress
 
 __all__ = ["plot", "separate"]
 
@@ -20,7 +19,7 @@ def separate(
     max_sources: int = 6,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     gradient: Gradient = "scaled",
     bandwidth: Bandwidth = 0.03,
     iterations: Iterations = 100,

@@ -1,6 +1,6 @@
 """One-channel separation by non-negative matrix factorisation (equations 14 and 15), blind or from example clips."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,8 +12,9 @@ from rtbss.errors import InputError
 from rtbss.inference.factorisation import least_squares, multiplicative, start
 from rtbss.methods.grouping import group_bases
 from rtbss.methods.monaural import draw_factors, power_of, wiener
+from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Spectra, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 _FLOOR = 1e-9  # of the mean power: the logarithmic divergences are infinite at zero
 _SHORTEST_EXAMPLE = 0.05  # seconds
@@ -51,7 +52,7 @@ def separate(
     sources: int | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     examples: Annotated[list[Path] | None, "A clip of one source alone; repeat it for each, in order"] = None,
     divergence: Annotated[
         Literal["kl", "is", "ls", "alpha", "convex"], "Kullback-Leibler, Itakura-Saito, least squares, alpha or convex"
@@ -63,7 +64,7 @@ def separate(
     bases_sparsity: Annotated[float, "Weight of the penalty on the bases"] = 0.0,
     activation_sparsity: Annotated[float, "Weight of the penalty on the activations"] = 0.0,
     bases: Annotated[int, "Spectral bases for each source"] = 12,
-    iterations: Annotated[int, "Rounds of updates"] = 100,
+    iterations: Iterations = 100,
     frame_ms: FrameMs = 96.0,
 ) -> Separation:
     """Sources with examples come first, then the others, loudest first. The extras hold the factors."""

@@ -3,7 +3,6 @@
 guesses -> bin-wise clustering -> alignment -> fixed Wiener filter -> local Gaussian model -> Wiener filter
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -25,6 +24,7 @@ from rtbss.inference.whitening import (
     whiten,
 )
 from rtbss.methods.masks import put_in_order
+from rtbss.methods.options import Progress
 from rtbss.methods.outline import Outline
 from rtbss.methods.spectra import Spectra
 
@@ -122,7 +122,7 @@ def refine(
     iterations: int,
     images: bool,
     linear: bool,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> np.ndarray:
     """(samples, sources, microphones), or with the first microphone alone unless `images` is asked for."""
     if not outline.ids:

@@ -11,6 +11,7 @@ from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError, RtbssError
 from rtbss.limits import MAX_FILE_RATE, MAX_WHOLE_SAMPLES, MIN_FILE_RATE, check_rate
 from rtbss.methods.gaps import Gaps
+from rtbss.methods.options import Progress
 from rtbss.methods.pieces import as_piece, collect, without_directions
 from rtbss.methods.prepare import Prepared, at_rate, cleaned, prepare, survey, usable_microphones
 from rtbss.methods.result import Separation
@@ -18,8 +19,6 @@ from rtbss.methods.table import Method, load_method
 from rtbss.methods.tracks import derive_tracks
 from rtbss.stream.settings import Settings
 from rtbss.stream.state import Piece
-
-Progress = Callable[[float], None]
 
 
 def separate(

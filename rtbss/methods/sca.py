@@ -5,15 +5,14 @@ The mixing vectors are the gains of a panned mix, or else come from bin-wise clu
 next s is V A^H (A V A^H + noise I)^-1 x.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 
-from rtbss.dsp.hermitian import add_scaled, cholesky, outer, solve
+from rtbss.dsp.hermitian import add_scaled, outer, solve_noisy
 from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import LANES, abs2, conj, exp, log, pair, splat, sqrt
+from rtbss.dsp.lanes import LANES, abs2, conj, exp, log, pair, sqrt
 from rtbss.dsp.reader import Reader
 from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import zeros
@@ -23,9 +22,10 @@ from rtbss.methods.counting import count_note, known_or_counted
 from rtbss.methods.demixing import scaled
 from rtbss.methods.instantaneous import faint_notes
 from rtbss.methods.masks import cluster
+from rtbss.methods.options import Iterations, Progress, check_array, check_range, no_progress, rounds
 from rtbss.methods.panning import pan_positions
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Iterations, Spectra, check_array, check_range, no_progress, rounds
+from rtbss.methods.spectra import Spectra
 
 
 @kernel
@@ -44,15 +44,11 @@ def reweight(
             for t in range(x.shape[1]):
                 for i in range(size * size):
                     covariance[i] = 0.0
-                for m in range(size):
-                    covariance[m * size + m] = splat(noise)
-                    z[m] = x[tile, t, m]
                 for n in range(sources):
                     power = abs2(s[tile, t, n]) + 1e-12
                     weights[n] = sqrt(power) if norm == 1 else exp((1 - norm / 2) * log(power))
                     add_scaled(covariance, weights[n], lines[n])
-                cholesky(covariance, 1e-6, factor)
-                solve(factor, z)
+                solve_noisy(covariance, noise, 1e-6, x[tile, t], factor, z)
                 for n in range(sources):
                     value = pair(0.0, 0.0)
                     for m in range(size):
@@ -66,7 +62,7 @@ def _sparsest(
     norm: float,
     noise: float,
     iterations: int,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> np.ndarray:
     """The sources (tiles, frames, N) of `tiles`, for the mixing `vectors` (bins, N, M)."""
     estimates = zeros(*tiles.shape[:2], vectors.shape[1], 2, LANES)
@@ -87,7 +83,7 @@ def unpan(
     iterations: int = 20,
     frame_ms: float | None = None,
     tolerance: float | None = None,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
 ) -> Separation:
     """The first `count` sources of a panned mix, whose unit `gains` are (sources, channels). Norm 2 is linear."""
     spectra = Spectra.of(audio, rate, 64 if frame_ms is None else frame_ms, flatten=True)
@@ -105,7 +101,7 @@ def separate(
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     iterations: Iterations = 20,
     frame_ms: Annotated[float | None, "Length of an STFT frame in milliseconds: 192, or 64 if panned"] = None,
     norm: Annotated[float, "The p of the lp norm; below 1 it is sparser, and no longer convex"] = 1.0,

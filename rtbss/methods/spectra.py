@@ -1,8 +1,7 @@
 """The two ends of a whole-file method: audio to tiled spectra at a standard level, and source spectra to audio."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,42 +11,11 @@ from rtbss.dsp.stft import analyse, frame_size, hann, istft
 from rtbss.dsp.threads import in_parallel, over_tiles, slices
 from rtbss.dsp.tiles import from_tiles, tile_count, to_tiles, zeros
 from rtbss.dsp.views import complexes, reals
-from rtbss.errors import InputError
+from rtbss.methods.options import check_range
 from rtbss.methods.result import Separation
 
-FrameMs = Annotated[float, "Length of an STFT frame in milliseconds"]
-Iterations = Annotated[int, "Rounds of updates"]
 _LEAST_POWER = 1e-9  # of the mean: an empty band is not raised to the level of the others
-_ROUND = 10
 _BLOCK = 32  # frames transformed at once; they stay in the cache
-
-
-def no_progress(fraction: float) -> None:
-    """The default of every method's `progress`."""
-
-
-def rounds(iterations: int, progress: Callable[[float], None]) -> Iterator[int]:
-    """Deal `iterations` out a few at a time: enough for a kernel to keep its tile in the cache, yet progress shows."""
-    for done in range(0, iterations, _ROUND):
-        yield min(_ROUND, iterations - done)
-        progress(min((done + _ROUND) / iterations, 1.0))
-
-
-def check_range(name: str, value: float, lowest: float, highest: float) -> None:
-    """Refuse a value of the option `name` that lies outside its range."""
-    if not lowest <= value <= highest:
-        raise InputError(f"--{name.replace('_', '-')} must be from {lowest:g} to {highest:g}, not {value:g}")
-
-
-def check_array(audio: np.ndarray, method: str, sources: int | None = None) -> None:
-    """Refuse a recording with one microphone or, if `sources` is given, with fewer microphones than that."""
-    microphones = audio.shape[1]
-    if microphones < 2:
-        raise InputError(f"{method} needs two or more microphones; nmf works on one")
-    if sources is not None and sources > microphones:
-        raise InputError(
-            f"{method} cannot take {sources} sources from {microphones} microphones; clustering and auto can"
-        )
 
 
 @kernel
@@ -156,10 +124,6 @@ class Spectra:
     def times(self) -> np.ndarray:
         """(frames,) the middle of each frame, in seconds."""
         return (np.arange(1, self.frames + 1) * self.hop - (self.bins - 1)) / self.rate
-
-    def with_tiles(self, tiles: np.ndarray) -> "Spectra":
-        """The same frames and scale, with other contents."""
-        return replace(self, tiles=tiles)
 
     def audio(self, tiles: np.ndarray) -> np.ndarray:
         """Spectra (tiles, frames, ..., 2, LANES) on this scale, to samples (length, ...) at the true level."""

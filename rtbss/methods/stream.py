@@ -1,19 +1,19 @@
 """The live engine, run over a recording."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from rtbss.dsp.reader import Reader
+from rtbss.methods.options import Progress, no_progress
 from rtbss.methods.pieces import collect, trimmed
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import no_progress
 from rtbss.stream.separator import Separator
 from rtbss.stream.settings import Settings
 from rtbss.stream.state import Piece
 
 
-def run_engine(audio: Reader, settings: Settings, progress: Callable[[float], None] = no_progress) -> Iterator[Piece]:
+def run_engine(audio: Reader, settings: Settings, progress: Progress = no_progress) -> Iterator[Piece]:
     """Pieces that tile the recording, with the engine's delay taken out."""
     separator = Separator(audio.rate, audio.channels, **vars(settings))
     for second, block in enumerate(audio.blocks(audio.rate)):
@@ -30,7 +30,7 @@ def separate(
     max_sources: int = 6,
     mics: np.ndarray | None = None,
     images: bool = False,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
 ) -> Separation:
     settings = Settings(array=mics, sources=sources, max_sources=max_sources, images=images)
     return collect(run_engine(Reader.of(audio, rate), settings, progress), len(audio))

@@ -1,6 +1,5 @@
 """Dereverberation of a whole file by weighted prediction error. The equations are in `inference.prediction`."""
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated
 
@@ -10,8 +9,9 @@ from rtbss.dsp.lanes import LANES
 from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import zeros
 from rtbss.inference.prediction import accumulate, fit, predict, weigh
+from rtbss.methods.options import FrameMs, Progress, check_range, no_progress
 from rtbss.methods.result import Separation
-from rtbss.methods.spectra import FrameMs, Spectra, check_range, no_progress
+from rtbss.methods.spectra import Spectra
 
 _STRETCH_SECONDS = 60  # the longest that one set of filters serves; it also bounds the memory
 _MARGIN_SECONDS = 1.0  # read on each side of a stretch
@@ -63,7 +63,7 @@ def dereverberate(
     iterations: int = 3,
     frame_ms: float = 32.0,
     suppress: bool = False,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
 ) -> np.ndarray:
     """`audio` (samples, microphones) without its late reverberation, in the same shape. Options are `separate`'s."""
     length, channels = audio.shape
@@ -94,7 +94,7 @@ def separate(
     rate: float,
     *,
     images: bool = False,
-    progress: Callable[[float], None] = no_progress,
+    progress: Progress = no_progress,
     taps: Annotated[int, "Past frames that predict the reverberation; 0 suits it to the number of microphones"] = 0,
     delay_ms: Annotated[float, "How long after the direct sound the prediction starts"] = 56.0,
     iterations: Annotated[int, "Rounds of weighting and solving"] = 3,

@@ -1,10 +1,21 @@
 import numpy as np
 import pytest
 
-from rtbss.dsp.hermitian import invert_all, pack, solve_all, unpack
+from rtbss.dsp.hermitian import invert, pack, solve_noisy, unpack
+from rtbss.dsp.jit import kernel
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
+from rtbss.dsp.views import complex_scratch, complexes, reals
 
 BINS = 21
+
+
+@kernel
+def solve_and_invert(matrices, vectors, log_determinants):
+    a, b, logs = reals(matrices), complexes(vectors), reals(log_determinants)
+    factor = complex_scratch((b.shape[1], b.shape[1]))
+    for tile in range(a.shape[0]):
+        logs[tile] = solve_noisy(a[tile], 0.5, 0.0, b[tile], factor, b[tile])
+        invert(factor, a[tile])
 
 
 def covariances(size):
@@ -21,11 +32,8 @@ def test_the_packed_dot_product_is_the_trace_of_the_product():
 @pytest.mark.parametrize("size", [2, 3, 4, 16])
 def test_inverse_determinant_and_solution_match_numpy(size):
     matrices = covariances(size)
-    packed = to_tiles(pack(matrices).T[None])
-    inverses, logs = zeros(*packed.shape), zeros(2, 1, 16)
-    invert_all(packed, 0.0, inverses, logs)
-    np.testing.assert_allclose(unpack(from_tiles(inverses, BINS)[0].T), np.linalg.inv(matrices), atol=1e-5)
-    np.testing.assert_allclose(from_tiles(logs, BINS)[0], np.linalg.slogdet(matrices)[1], rtol=1e-5)
-    vectors = to_tiles(matrices[:, :, 0].T[None])
-    solve_all(packed[:, 0], 0.0, vectors)
-    np.testing.assert_allclose(from_complex_tiles(vectors, BINS)[0].T, np.eye(size)[[0] * BINS], atol=1e-5)
+    packed, vectors, logs = to_tiles(pack(matrices - 0.5 * np.eye(size)).T), to_tiles(matrices[:, :, 0].T), zeros(2, 16)
+    solve_and_invert(packed, vectors, logs)
+    np.testing.assert_allclose(unpack(from_tiles(packed, BINS).T), np.linalg.inv(matrices), atol=1e-5)
+    np.testing.assert_allclose(from_tiles(logs, BINS), np.linalg.slogdet(matrices)[1], rtol=1e-5)
+    np.testing.assert_allclose(from_complex_tiles(vectors, BINS).T, np.eye(size)[[0] * BINS], atol=1e-5)

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.scoring import amari, itakura_saito
 from rtbss.dsp.tiles import from_tiles, to_tiles
 from rtbss.inference import gibbs
-from rtbss.inference.divergences import amari, convex, itakura_saito
+from rtbss.inference.divergences import convex
 from rtbss.inference.factorisation import least_squares, multiplicative, start
-from rtbss.inference.nmf import activation_sums, bases_sums, itakura_saito_step, random_factors
+from rtbss.inference.nmf import ITAKURA_SAITO, activation_sums, bases_sums, random_factors, rescale
 
 DIVERGENCES = {
     "kl": lambda x, v, alpha: amari(x, v, 1),
@@ -36,7 +37,8 @@ def test_the_kernels_are_equation_15_at_any_size(frames, bins, components):
     upper, lower = to_tiles(x / (h @ w) ** 2), to_tiles(1 / (h @ w))
     np.testing.assert_allclose(from_tiles(bases_sums(upper, tiled, gains, lower)[1], bins), h.mT @ (1 / (h @ w)), 1e-4)
     np.testing.assert_allclose(activation_sums(upper, tiled, gains, lower)[0], x / (h @ w) ** 2 @ w.mT, 1e-4)
-    itakura_saito_step(to_tiles(x), tiled, gains)
+    rescale(tiled, bases_sums(to_tiles(x), tiled, gains, ITAKURA_SAITO))
+    rescale(gains, activation_sums(to_tiles(x), tiled, gains, ITAKURA_SAITO))
     w = w * np.sqrt(h.mT @ (x / (h @ w) ** 2) / (h.mT @ (1 / (h @ w))))
     h = h * np.sqrt(x / (h @ w) ** 2 @ w.mT / (1 / (h @ w) @ w.mT))
     np.testing.assert_allclose(gains @ from_tiles(tiled, bins), h @ w, 1e-4)

@@ -8,8 +8,8 @@ from rtbss.dsp.tiles import from_tiles
 from rtbss.inference.angular import AngularMixture
 from rtbss.inference.lines import AnechoicMixture, LineMixture
 from rtbss.inference.poses import NOISE, PosedGaussian, Poses
-from rtbss.inference.whitening import by_tile, to_matrices
-from rtbss.methods.demixing import by_bin, identities
+from rtbss.inference.whitening import by_bin, by_tile, to_matrices
+from rtbss.methods.demixing import identities
 
 BINS, FRAMES, SIZE = 32, 150, 3
 HERTZ = np.linspace(100, 4000, BINS)

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 
 from rtbss.dsp.stft import stft
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles
-from rtbss.inference.whitening import by_tile, whiten
+from rtbss.inference.whitening import by_bin, by_tile, whiten
 from rtbss.methods.auxiva import LowRankAnalysis, VectorAnalysis
-from rtbss.methods.demixing import by_bin, identities
+from rtbss.methods.demixing import identities
 from rtbss.methods.doa_gmm import DirectionMixture
 from rtbss.methods.fastica import SOFTNESS, fixed_point
 from rtbss.methods.fdica import natural_gradient
