@@ -8,7 +8,7 @@ if TYPE_CHECKING:  # for editors
     from rtbss.live.listen import listen
     from rtbss.methods.result import Separation
     from rtbss.methods.run import separate
-    from rtbss.stream.separator import Separator
+    from rtbss.stream.separator import Separator, warm_up
     from rtbss.stream.state import Piece, Snapshot, SourceState
 
 __version__ = "0.1.0"
@@ -18,6 +18,7 @@ _HOMES = {
     "InputError": "rtbss.errors",
     "RtbssError": "rtbss.errors",
     "Separator": "rtbss.stream.separator",
+    "warm_up": "rtbss.stream.separator",
     "Piece": "rtbss.stream.state",
     "Snapshot": "rtbss.stream.state",
     "SourceState": "rtbss.stream.state",
@@ -35,6 +36,7 @@ __all__ = [
     "SourceState",
     "listen",
     "separate",
+    "warm_up",
 ]
 
 

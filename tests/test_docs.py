@@ -48,20 +48,27 @@ def test_examples_run(page, demo, tmp_path, monkeypatch):
             assert done.returncode == 0, f"{code}\n{done.stderr.decode(errors='replace')}"
 
 
-def test_links_lead_to_files():
-    links = [
-        (page, link) for page in PAGES for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8"))
-    ]
+def test_links_lead_to_files_and_headings():
+    def leads_somewhere(page, file, anchor):
+        target = page.parent / file if file else page
+        if not (anchor and target.exists()):
+            return target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+        return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    pattern = r"\]\(([\w./-]*)(?:#([\w-]+))?\)"
+    links = [(page, *link) for page in PAGES for link in re.findall(pattern, page.read_text("utf-8"))]
     assert links
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_the_commands_page_has_every_option(name):
+def test_the_manual_has_every_option(name):
     flags = re.findall(
         r"^  (?:-\w, )?(--[\w-]+)", rtbss(name, "--help").out.partition("Each method's")[0], re.MULTILINE
     )
-    documented = set(re.findall(r"--[\w-]+", (ROOT / "docs" / "commands.md").read_text("utf-8")))
+    manual = "".join((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in ("commands", "live", "arrays"))
+    documented = set(re.findall(r"--[\w-]+", manual))
     own = {"--" + option.replace("_", "-") for option in load_method("auto").options}
     assert set(flags) - own <= documented
 

@@ -1,4 +1,4 @@
-"""A recording: a folder with every raw channel, the settings, and what happened when. See docs/recordings.md."""
+"""A recording: a folder with every raw channel, the settings, and what happened when. See docs/formats.md."""
 
 import json
 from collections.abc import Iterator

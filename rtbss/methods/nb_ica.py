@@ -1,6 +1,5 @@
 """Nonstationary Bayesian ICA: sequential variational Bayes with ARD, for sources that come and go."""
 
-
 import numpy as np
 
 from rtbss.inference.columns import RandomWalk

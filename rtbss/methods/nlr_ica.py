@@ -1,6 +1,5 @@
 """Instantaneous ICA that maximises the nonparametric likelihood ratio of independence (equation 12)."""
 
-
 import numpy as np
 
 from rtbss.inference.parzen import likelihood_ratio

@@ -1,4 +1,4 @@
-"""Each source's MFCCs, as mean and covariance, for outside recognisers. docs/recognition.md gives the format."""
+"""Each source's MFCCs, as mean and covariance, for outside recognisers. docs/formats.md gives the format."""
 
 from collections.abc import Mapping
 

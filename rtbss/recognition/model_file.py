@@ -1,4 +1,4 @@
-"""A classifier as an .npz of plain arrays. docs/recognition.md gives the format."""
+"""A classifier as an .npz of plain arrays. docs/formats.md gives the format."""
 
 import os
 import tempfile
