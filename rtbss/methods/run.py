@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError, RtbssError
@@ -15,7 +16,7 @@ from rtbss.methods.options import Progress
 from rtbss.methods.pieces import as_piece, collect, without_directions
 from rtbss.methods.prepare import Prepared, at_rate, cleaned, prepare, survey, usable_microphones
 from rtbss.methods.result import Separation
-from rtbss.methods.table import Method, load_method
+from rtbss.methods.table import METHODS, Method, load_method
 from rtbss.methods.tracks import derive_tracks
 from rtbss.stream.settings import Settings
 from rtbss.stream.state import Piece
@@ -97,11 +98,14 @@ class Run:
             pieces = run_engine(self.audio, self.request.settings, progress)
         else:
             pieces = self._by_method(self.prepared, progress)
-        for piece in pieces:
-            if not np.isfinite(piece.audio).all():
-                raise RtbssError(f"{self.method.name} broke down on this recording: its output is not finite")
-            self.notes += dict.fromkeys(line for s in piece.snapshots for line in s.warnings if line not in self.notes)
-            yield piece
+        # BLAS's threads would fight those of our methods for the cores, and its rounding depends on their number.
+        with threadpool_limits(1 if self.method.name in METHODS else None, "blas"):
+            for piece in pieces:
+                if not np.isfinite(piece.audio).all():
+                    raise RtbssError(f"{self.method.name} broke down on this recording: its output is not finite")
+                lines = (line for snapshot in piece.snapshots for line in snapshot.warnings)
+                self.notes += dict.fromkeys(line for line in lines if line not in self.notes)
+                yield piece
         progress(1.0)
 
     def _for_engine(self, audio: Reader) -> Reader:

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import rtbss
 from rtbss.methods.table import METHODS, load_method
@@ -91,3 +92,13 @@ def test_playback_is_cancelled_before_a_whole_file_method():
 def test_every_row_has_its_module_and_every_option_its_help(name):
     for option in load_method(name).options.values():
         assert len(option.annotation.__metadata__[0]) > 3
+
+
+@pytest.mark.parametrize("method", ["auto", "mnmf", "fastmnmf", "fasst", "convex-ica", "nmf", "bgs-nmf"])
+def test_the_result_does_not_depend_on_our_threads_or_on_blas(method, monkeypatch):
+    results = []
+    for threads in 1, 2:
+        monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        with threadpool_limits(threads):
+            results.append(rtbss.separate(scene().mix[:, :2], 16000, method, sources=2, iterations=2).sources)
+    assert np.array_equal(*results)
