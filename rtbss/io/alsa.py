@@ -45,7 +45,8 @@ def buffering(card: Card, rate: int, buffer: float) -> Iterator[tuple[int, float
 @contextmanager
 def routed(card: Card, tag: str) -> Iterator[None]:
     """ALSA's gateways to the server take a stream's target and properties from the environment."""
-    variables = {"PULSE_PROP": f"{pulse.TAG}={tag}", "PIPEWIRE_PROPS": f"{{ {pulse.TAG}={tag} }}"}
+    properties = " ".join(pulse.properties(tag))
+    variables = {"PULSE_PROP": properties, "PIPEWIRE_PROPS": f"{{ {properties} }}"}
     if card.node:
         variables |= dict.fromkeys(("PIPEWIRE_NODE", f"PULSE_{NODE_KINDS[card.direction].upper()}"), card.node.name)
     before = {name: os.environ[name] for name in variables if name in os.environ}

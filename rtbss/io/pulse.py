@@ -113,11 +113,18 @@ def modules() -> list[tuple[int, str]]:
     return [(int(row[0]), row[2]) for row in rows if len(row) > 2 and row[0].isdigit()]
 
 
+def properties(tag: str) -> list[str]:
+    """Those of a stream. PipeWire runs the cards of one group in one cycle, so that their bursts never slide."""
+    return [f"{TAG}={tag}", f"node.group=rtbss-{os.getpid()}"]
+
+
 def record(node: Node, rate: int, period: float, tag: str) -> subprocess.Popen[bytes]:
     """Start `parec`, which writes a source's channels unmixed to a pipe, as float32."""
     layout = f"--rate={rate}", f"--channels={len(node.channel_map)}", f"--channel-map={','.join(node.channel_map)}"
-    routing = f"--device={node.name}", f"--property={TAG}={tag}", f"--latency-msec={max(round(1000 * period), 1)}"
-    return _spawn("parec", "--raw", "--format=float32le", *layout, *routing)
+    routing = f"--device={node.name}", f"--latency-msec={max(round(1000 * period), 1)}"
+    return _spawn(
+        "parec", "--raw", "--format=float32le", *layout, *routing, *(f"--property={p}" for p in properties(tag))
+    )
 
 
 def _spawn(*command: str) -> subprocess.Popen[bytes]:

@@ -102,3 +102,30 @@ class Drift:
         self._mismatch += self._error * WINDOW_SECONDS / (2 * self.SETTLING_SECONDS) ** 2
         self._mismatch = min(max(self._mismatch, -self.MOST), self.MOST)
         self.speed = 1 + min(max(self._mismatch + self._error / self.SETTLING_SECONDS, -self.MOST), self.MOST)
+
+
+class Lockstep:
+    """Tells whether a sound server runs two cards in one cycle: their bursts are then as long, and come together."""
+
+    APART = 1 / 16  # of a burst, and at least a millisecond
+    FEWEST, MOST = 16, 64  # bursts to judge by
+
+    def __init__(self) -> None:
+        self.holds = False
+        self.asked = 0.0  # when the output's latest burst began
+        self._together: deque[bool] = deque(maxlen=self.MOST)
+
+    def ask(self, now: float, burst: float) -> None:
+        """Note a callback of the output."""
+        if now - self.asked > burst / 2:
+            self.asked = now
+
+    def supply(self, captured: float, burst: float, output_burst: float, settled: bool) -> None:
+        """Note a block of the input. Once `settled`, the verdict can only be lost, as when clocks drift apart."""
+        apart = abs(math.remainder(captured - self.asked, burst or 1))
+        self._together.append(apart < max(self.APART * burst, 0.001))
+        if settled:
+            self.holds &= any(self._together)
+        else:
+            often = len(self._together) >= self.FEWEST and 2 * sum(self._together) > len(self._together)
+            self.holds = often and abs(output_burst - burst) < burst / 4

@@ -1,6 +1,7 @@
 """Carries audio from the worker to an output card's callback, at a short and steady delay."""
 
 import math
+import threading
 from collections import deque
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from rtbss.dsp.limiter import Limiter
 from rtbss.dsp.varispeed import Varispeed
 from rtbss.io.ring import Ring
-from rtbss.live.clock import Clock, Drift
+from rtbss.live.clock import Clock, Drift, Lockstep
 
 CAPACITY_SECONDS = 4.0
 FADE_SECONDS = 0.002
@@ -19,6 +20,7 @@ DEAD_BAND_SECONDS = 0.0004  # drift is left alone until it has moved the delay s
 RAISE_GAPS, RAISE_SECONDS = 3, 10.0  # so many gaps within so long double the cushion
 LOWER_SECONDS = 60.0  # so long with none halves it again
 MOST_CUSHION = 0.25
+LONG_BURST = 1.5  # cushions: a callback that may wait this long for the worker needs no audio in hand
 
 
 class Playout:
@@ -27,9 +29,12 @@ class Playout:
     Each frame is played a fixed time after its capture: one of the input's bursts, plus a cushion for the worker.
     That holds however the two cards' bursts slide past each other. When audio is late all the same, as much is
     skipped once it arrives, so a hiccup neither adds delay nor shifts what follows.
+
+    Where a server runs both cards in one long cycle, and the callback `may_wait`, a burst goes out in the cycle in
+    which it came: the callback waits for the worker, and the server's own queue is the cushion.
     """
 
-    def __init__(self, rate_in: int, rate_out: int, channels: int, cushion: float) -> None:
+    def __init__(self, rate_in: int, rate_out: int, channels: int, cushion: float, may_wait: bool = False) -> None:
         self.gaps = 0
         self._rate = rate_out
         self._cushion = self._least_cushion = cushion  # seconds
@@ -53,6 +58,8 @@ class Playout:
         self._calm_since = 0.0
         self._stalled_at = -math.inf  # when the callback itself was last late
         self._awaited = False  # a gap has been counted, and the skip that makes up for it is still to come
+        self._may_wait, self._lockstep, self._fed = may_wait, Lockstep(), threading.Condition()
+        self._gave_up_at = -math.inf  # when the callback last waited in vain
 
     @property
     def lost(self) -> int:
@@ -62,7 +69,11 @@ class Playout:
     @property
     def delay(self) -> float:
         """Seconds from a frame's capture to its handing over."""
-        return self._burst + self._cushion
+        return self._cushion / 2 if self._waits else self._burst + self._cushion
+
+    @property
+    def _waits(self) -> bool:
+        return self._may_wait and self._lockstep.holds and self._burst > LONG_BURST * self._cushion
 
     def write(self, block: np.ndarray, captured: float) -> None:
         """Queue `block` (samples, channels), whose last sample arrived from its card at time `captured`."""
@@ -70,13 +81,17 @@ class Playout:
         if self._resting:
             self._supply, self._offset = Clock(self._rate, self._ring.written), None
             self._settled_at = captured + SETTLING_SECONDS
+        settled = captured > self._settled_at
         if not self._ring.write(audio):
             self._overflow += len(audio)
-        elif self._supply.tick(len(audio), captured) and self._demand.windows and captured > self._settled_at:
+        elif self._supply.tick(len(audio), captured) and self._demand.windows and settled and not self._waits:
             self._drift.update(self._demand.windows[-1] - self._supply.windows[-1])
-        if captured < self._settled_at:
+        if not settled:
             self._burst = self._supply.burst
+        self._lockstep.supply(captured, self._burst, self._demand.burst, settled)
         self._resting = False
+        with self._fed:
+            self._fed.notify()
 
     def rest(self) -> None:
         """Say that nothing more is coming for now, so that running dry is no dropout."""
@@ -86,11 +101,16 @@ class Playout:
         """Fill `out` (frames, channels) for the card."""
         frames, ring, settled = len(out), self._ring, now > self._settled_at
         behind = self._demand.frames - ring.taken
+        self._lockstep.ask(now, self._burst)
+        if self._waits:  # a wait for the worker does not make the card late, and may not make it seem early
+            now = min(now, max(self._lockstep.asked, self._pace.origin + (self._pace.frames + frames) / self._rate))
         self._pace.tick(frames, now)
         if now - self._pace.frames / self._rate - self._pace.origin > self._pace.burst + self._least_cushion:
             self._stalled_at = now
         self._demand.tick(frames, now)
         late = behind - self._aim(settled, now) if not self._resting else 0
+        if self._waits and not self._resting and now - self._gave_up_at > 2 * QUICK_SECONDS:
+            self._wait_for(frames + late, now)
         if 0 < late <= len(ring) - frames:
             ring.skip(late)
             self._skipped += late * settled
@@ -114,6 +134,12 @@ class Playout:
                 self.gaps, self._awaited = self.gaps + 1, True
             self._fade_out(out[last:], out[last - 1] if last else self._last)
         self._last = out[-1].copy()
+
+    def _wait_for(self, frames: int, now: float) -> None:
+        with self._fed:
+            if not self._fed.wait_for(lambda: len(self._ring) >= frames, self._burst + self._cushion / 2):
+                self._gave_up_at = now
+                self._note_lateness(now)
 
     def _aim(self, settled: bool, now: float) -> int:
         if self._cushion > self._least_cushion and now - self._calm_since > LOWER_SECONDS:

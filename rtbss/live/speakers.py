@@ -30,7 +30,7 @@ class CardSink(Sink):
         # A server remixes a stream that has fewer channels than its sink.
         self._channels = card.channels if card.channels and card.node else min(max(width, 2), card.channels or width)
         own_rate = rate if accepts_rate(card, rate, self._channels) else card.rate
-        self._new_playout = partial(Playout, rate, own_rate, self._channels, CUSHION * buffer)
+        self._new_playout = partial(Playout, rate, own_rate, self._channels, CUSHION * buffer, may_wait=bool(card.node))
         self._playout = self._new_playout()
         if card.node and card.node.wiring() is None:
             tell("warning", f"the sound server may mix the channels of {card.name}; choose the card's ALSA device")

@@ -228,6 +228,19 @@ def test_the_monitor_obeys_solo_and_raw_and_is_limited(card, tmp_path):
         assert min(si_sdr(expected[:, None], aligned(audio, expected)[:, :2])) > 20
 
 
+def test_on_a_long_cycle_audio_leaves_in_the_cycle_in_which_it_came():
+    audio, cycle = scene().mix[RATE : 2 * RATE], 1024
+    with Card(quantum=cycle) as card:
+        card.tap()
+        with start(Plan("test_mic", monitor="test_spk")) as session, card.capture("tap.monitor") as heard:
+            session.raw()
+            advance(session, 1.5)
+            card.play(audio).wait()
+            advance(session, 0.5)
+        went_in, came_out = (lag(audio[:, 0], side) for side in heard().T)
+    assert cycle < came_out - went_in - session.status.format.latency < 1.5 * cycle
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

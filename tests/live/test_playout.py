@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.clocks import RATE, simulate
-from rtbss.live.clock import LossCounter
+from rtbss.live.clock import Lockstep, LossCounter
 from rtbss.live.playout import Playout
 
 
@@ -49,3 +49,21 @@ def test_lost_frames_are_counted_against_the_clock_and_late_ones_are_not(missing
         now = max(now, due + 0.9 * (block == 1500))
         lost += counter.tick(128, now)
     assert lost == pytest.approx(missing, abs=16)
+
+
+@pytest.mark.parametrize(
+    ("lag", "ppm", "output_burst", "verdicts"),
+    [
+        (0.0002, 0, 0.016, [True, True]),
+        (0.0002, 200, 0.016, [True, False]),
+        (0.005, 0, 0.016, [False, False]),
+        (0.0002, 0, 0.008, [False, False]),
+    ],
+)
+def test_cards_are_in_lockstep_only_while_they_share_a_cycle(lag, ppm, output_burst, verdicts):
+    lockstep, held = Lockstep(), []
+    for cycle in range(1, 2000):
+        lockstep.ask(0.016 * cycle * (1 + ppm / 1e6) + lag, 0.016)
+        lockstep.supply(0.016 * cycle, 0.016, output_burst, settled=cycle > 90)
+        held.append(lockstep.holds)
+    assert [held[100], held[-1]] == verdicts

@@ -116,6 +116,12 @@ class Card:
     def unplug(self, name):
         self.pactl("unload-module", self._modules.pop(name))
 
+    def tap(self):
+        """Add a card "tap" that hears the first channels of `mic` and `spk` side by side."""
+        self.plug("tap", ("front-left", "front-right"))
+        for port, side in ("mic:monitor_FL", "FL"), ("spk:monitor_FL", "FR"):
+            subprocess.run(["pw-link", port, f"tap:playback_{side}"], check=True)
+
     def play(self, audio, into="mic", times=1):
         """Start playing `audio` (samples, channels), and return the process."""
         with tempfile.TemporaryFile() as file:
