@@ -1,9 +1,10 @@
 """Run a kernel on every core, by giving each a slice of the tiles.
 
-The slices depend on the number of tiles alone, and sums are taken in their order, so a result is the same to
+The slices depend on the size of the data alone, and sums are taken in their order, so a result is the same to
 the bit whatever the number of threads.
 """
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,7 @@ import numpy as np
 from rtbss.dsp.tiles import zeros
 
 _SLICES = 16
+_TASK_BYTES = 1 << 19  # on less data, calling a kernel costs a good part of running it
 WIDE = 16  # tiles in a slice whose task has a large fixed cost: many NumPy calls, or a sum over the lanes
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -73,14 +75,18 @@ def in_parallel(function: Callable[[_Item], _Result], items: Iterable[_Item]) ->
 
 
 def slices(count: int, least: int = 1) -> list[slice]:
-    """Cut `count` items into as many even parts, of `least` or more, as are worth a task each."""
-    parts = max(1, min(count // least, _SLICES))
+    """Cut `count` items into even parts of `least` or more: a power of two of them, to suit the cores."""
+    parts = 2 ** int(math.log2(max(1, min(count // least, _SLICES))))
     return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]
+
+
+def _worthwhile(tiles: np.ndarray, least: int = 1) -> list[slice]:
+    return slices(len(tiles), max(least, _TASK_BYTES // max(tiles[:1].nbytes, 1)))
 
 
 def over_tiles(kernel: Callable[..., Any], tiled: Sequence[np.ndarray], *shared: Any, least: int = 1) -> list[Any]:
     """Call `kernel(*tiled, *shared)` on slices of the first axis of each of `tiled`, and list what it returns."""
-    parts = slices(len(tiled[0]), least)
+    parts = _worthwhile(tiled[0], least)
     return together(*(partial(kernel, *[array[part] for array in tiled], *shared) for part in parts))
 
 
@@ -88,7 +94,7 @@ def sum_over_tiles(
     kernel: Callable[..., Any], tiled: Sequence[np.ndarray], *shared: Any, shape: Sequence[int]
 ) -> np.ndarray:
     """As `over_tiles`, with one more, last argument: zeros of `shape` for the kernel to add to. Returns their sum."""
-    parts = slices(len(tiled[0]))
+    parts = _worthwhile(tiled[0])
     sums = zeros(len(parts), *shape)
     pairs = zip(parts, sums, strict=True)
     together(*(partial(kernel, *[array[part] for array in tiled], *shared, own) for part, own in pairs))

@@ -6,7 +6,7 @@ import numpy as np
 
 from rtbss.dsp.jit import kernel
 from rtbss.dsp.lanes import LANES
-from rtbss.dsp.threads import WIDE, over_tiles
+from rtbss.dsp.threads import WIDE, in_parallel, over_tiles, slices
 from rtbss.dsp.tiles import zeros
 from rtbss.dsp.views import complexes
 from rtbss.errors import InputError
@@ -79,7 +79,9 @@ def bin_wise_ica(
     if not np.isfinite(demixers).all():
         raise InputError("the learning diverged; lower --step")
     # With the principal components in between, this is the pseudo-inverse of the whole demixing matrix.
-    inverses = np.concatenate(over_tiles(lambda part: np.linalg.pinv(by_bin(part)), (demixers,), least=WIDE))
+    inverses = np.concatenate(
+        in_parallel(lambda part: np.linalg.pinv(by_bin(demixers[part])), slices(len(white), WIDE))
+    )
     columns = by_tile((by_bin(colour) @ inverses).swapaxes(1, 2))
     outputs = transform(white, demixers)
     orders = align(power_ratios(outputs, columns), spectra.frequencies)

@@ -29,7 +29,7 @@ def test_tasks_may_share_out_work_of_their_own_and_their_errors_reach_the_caller
 
 
 def test_sums_do_not_depend_on_the_thread_count(monkeypatch):
-    values = np.random.default_rng(0).normal(size=(999, 5)).astype(np.float32)
+    values = np.random.default_rng(0).normal(size=(999, 2000)).astype(np.float32)
 
     def add(part, gain, sums):
         sums += gain * part.sum(0)
@@ -37,6 +37,6 @@ def test_sums_do_not_depend_on_the_thread_count(monkeypatch):
     results = []
     for threads in "1", "2", "7":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        results.append(sum_over_tiles(add, (values,), 2, shape=(5,)))
+        results.append(sum_over_tiles(add, (values,), 2, shape=(2000,)))
     assert (np.array(results) == results[0]).all()
     np.testing.assert_allclose(results[0], 2 * values.sum(0), atol=1e-3)
