@@ -107,7 +107,7 @@ def _project(tiles: np.ndarray, gains: np.ndarray, variances: np.ndarray, mixers
                 old[m] = y[tile, t, m]
             for m in range(size):
                 y[tile, t, m] = combine(step[m], old)
-        for microphone in range(size):
+        for microphone in range(mixer.shape[1]):
             for m in range(size):
                 old[m] = mixer[tile, microphone, m]
             for m in range(size):
@@ -132,13 +132,13 @@ def _filter(
 
 
 class JointlyDiagonal:
-    """The spatial model of `tiles` (tiles, frames, M, 2, LANES), starting from `gains` (sources, M).
+    """The spatial model of the M strongest components of `tiles`, starting from `gains` (sources, M).
 
     With `shared` gains, all bins have the same ones (FastMNMF2), which holds the channels in one order.
     """
 
     def __init__(self, tiles: np.ndarray, gains: np.ndarray, *, shared: bool = True) -> None:
-        self.channels, self.mixers = whiten(tiles)  # y, and Q^-1 (tiles, microphones, channels, 2, LANES)
+        self.channels, self.mixers = whiten(tiles, gains.shape[1])  # y, and Q^-1 (tiles, microphones, M, 2, LANES)
         self.gains = zeros(len(tiles), *gains.shape, LANES) + gains[:, :, None].astype(np.float32)
         self.shared = shared
 

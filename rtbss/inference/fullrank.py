@@ -17,7 +17,15 @@ from rtbss.dsp.tiles import from_tiles, zeros
 from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch, reals
 from rtbss.inference.auxiliary import combine
 from rtbss.inference.variances import SILENT
-from rtbss.inference.whitening import by_bin, by_tile, to_matrices, total_powers, weighted_covariances, whiten
+from rtbss.inference.whitening import (
+    MOST_COMPONENTS,
+    by_bin,
+    by_tile,
+    to_matrices,
+    total_powers,
+    weighted_covariances,
+    whiten,
+)
 
 Variances: TypeAlias = Callable[[slice], np.ndarray]  # those of a slice of the tiles
 _LOADING = 1e-6
@@ -161,12 +169,13 @@ class LocalGaussian:
     """The spatial covariances R_n of `tiles` (tiles, frames, M, 2, LANES). They start as the identity."""
 
     def __init__(self, tiles: np.ndarray, sources: int, noise: float = 1e-6) -> None:
-        self.white, colour = whiten(tiles)
-        self.colour = by_bin(colour)  # (bins, M, M)
-        self.noise, self.identity = noise, np.eye(tiles.shape[2])
+        self.white, colour = whiten(tiles, max(sources, MOST_COMPONENTS))
+        size = self.white.shape[2]
+        self.colour = by_bin(colour)  # (bins, microphones, M)
+        self.noise, self.identity = noise, np.eye(size)
         self.heard = total_powers(self.white) > SILENT
         self.counts = self.heard.sum(1).reshape(-1, 1, 1, 1)  # each bin's points
-        self.steering = np.zeros((len(self.colour), 0, tiles.shape[2]), complex)  # (bins, J, M) of the point sources
+        self.steering = np.zeros((len(self.colour), 0, size), complex)  # (bins, J, M) of the point sources
         self.source_powers = np.zeros(self.steering.shape[:2])  # their sums over frames of E|s|^2
         self.covariances = np.tile(self.identity.astype(complex), (len(self.colour), sources, 1, 1))
         self.packed = by_tile(pack(self.covariances))
@@ -179,7 +188,7 @@ class LocalGaussian:
 
     def set_as_heard(self, covariances: np.ndarray) -> None:
         """Take the shapes of `covariances` (bins or 1, sources, M, M), which are between the microphones themselves."""
-        whitening = np.linalg.inv(self.colour)[:, None]
+        whitening = np.linalg.pinv(self.colour)[:, None]
         root = whitening @ _root(covariances)  # by way of the root, rounding leaves no negative eigenvalue
         white = root @ _adjoint(root)
         traces = np.einsum("...mm", white).real[..., None, None]

@@ -10,6 +10,7 @@ from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
 from rtbss.dsp.views import complex_scratch, complexes, real_scratch, reals
 from rtbss.inference.auxiliary import combine
 
+MOST_COMPONENTS = 8  # that a full spatial model keeps, unless it has more sources: the work grows with their cube
 _LEAST_EIGENVALUE = 1e-6  # of the largest: below this a float32 covariance holds only rounding
 
 

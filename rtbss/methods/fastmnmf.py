@@ -6,6 +6,7 @@ import numpy as np
 
 from rtbss.inference.diagonal import JointlyDiagonal
 from rtbss.inference.variances import LowRank, fitting, masked_powers, with_background
+from rtbss.inference.whitening import MOST_COMPONENTS
 from rtbss.methods.counting import known_or_counted
 from rtbss.methods.masks import cluster
 from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
@@ -48,7 +49,8 @@ def separate(
     check_range("bases", bases, 1, 256)
     count, notes = known_or_counted(audio, rate, sources, mics, max_sources)
     spectra = Spectra.of(audio, rate, frame_ms, flatten=True)
-    gains = _first_gains(count, spectra.microphones, background and count < spectra.microphones)
+    size = min(spectra.microphones, max(count + 1, MOST_COMPONENTS))
+    gains = _first_gains(count, size, background and count < spectra.microphones)
     # With more sources than channels, which of them share a channel differs from bin to bin.
     spatial = JointlyDiagonal(spectra.tiles, gains, shared=shared_gains and count <= spectra.microphones)
     spectral = LowRank.random(len(gains), spectra.frames, spectra.bins, bases, seed)

@@ -46,7 +46,7 @@ def separate(
         for _ in range(_START_STEPS):
             spectral.update(fitting(powers))
     else:
-        spatial.set_as_heard(np.tile(spatial.identity, (1, count, 1, 1)))
+        spatial.set_as_heard(np.tile(np.eye(spectra.microphones), (1, count, 1, 1)))
     if cluster_bases:
         spectral = Clustered(spectral.bases, spectral.activations)
     for iteration in range(iterations):

@@ -14,6 +14,7 @@ from rtbss.inference.alignment import best_order
 from rtbss.inference.angular import AngularMixture
 from rtbss.inference.poses import PosedGaussian
 from rtbss.inference.whitening import (
+    MOST_COMPONENTS,
     by_bin,
     by_tile,
     channel_powers,
@@ -28,7 +29,6 @@ from rtbss.methods.options import Progress
 from rtbss.methods.outline import Outline
 from rtbss.methods.spectra import Spectra
 
-MOST_DIMENSIONS = 8  # principal components kept: the work grows with their cube
 _WINDOW_SECONDS = 6  # short enough that a walker has hardly moved
 _CLUSTERING_FRAME_MS = 384
 _STILL_FRAME_MS, _MOVING_FRAME_MS = 768, 384  # of the final model: as long as a room's response, if data allow
@@ -43,7 +43,7 @@ class _Stage:
 
     def __init__(self, audio: np.ndarray, rate: int, frame_ms: float) -> None:
         self.spectra, self._frame_ms = Spectra.of(audio, rate, frame_ms, flatten=True), frame_ms
-        self.white, self.colour = whiten(self.spectra.tiles, MOST_DIMENSIONS)
+        self.white, self.colour = whiten(self.spectra.tiles, MOST_COMPONENTS)
 
     def powers(self, signals: np.ndarray) -> np.ndarray:
         """(tiles, frames, signals, LANES), on the scale of the mixture's."""

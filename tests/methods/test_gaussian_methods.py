@@ -113,3 +113,11 @@ def test_fasst_takes_fixed_factors_from_a_file(tmp_path):
 def test_fasst_names_a_bad_option(options, cause):
     with pytest.raises(InputError, match=cause):
         fasst.separate(scene(array=2).mix[:8000], 16000, sources=2, **options)
+
+
+@pytest.mark.parametrize("method", [mnmf, fastmnmf, fasst])
+def test_a_large_array_is_reduced_and_still_gives_images_at_every_microphone(method):
+    room = scene(2, 4, 10, rate=8000)
+    images = method.separate(room.mix, room.rate, sources=2, images=True, iterations=3, frame_ms=128).images
+    order = np.argsort(-si_sdr(room.references[:, :1], images[:, :, 0]))
+    assert si_sdr(room.images, images[:, order]).min() > 8
