@@ -9,19 +9,27 @@ from rtbss.dsp.views import View
 FLOOR_STATE = 3  # smoothed power, its minimum, seconds of sound so far
 _SMOOTHING = 0.08  # seconds
 _RISE = 1.6  # seconds in which the floor may grow by a factor e
-_SETTLING = 1.5  # seconds before a minimum is trusted: a recording may begin in mid-sentence
+_SETTLING = 1.5  # seconds
 _SILENCE = 1e-20
 
 
 @inline
-def track_floor(state: View, power: Lanes, seconds: float) -> Lanes:
-    """Advance one tile's `state` (FLOOR_STATE,) by a frame, `seconds` after the last. Digital silence is skipped."""
+def track_floor(state: View, power: Lanes, seconds: float, filling: float) -> Lanes:
+    """Advance one tile's `state` (FLOOR_STATE,) by a frame, `seconds` after the last. Digital silence is skipped.
+
+    For the first `filling` seconds, while the frames fill, the floor just follows the power.
+    """
     heard = where_above(power, _SILENCE, np.float32(seconds), 0.0)
     age = minimum(state[2] + heard, _SETTLING)
     smooth = state[0] + (power - state[0]) * heard / minimum(age + 1e-9, _SMOOTHING + seconds)
     lowest = minimum(state[1] * (1.0 + heard / _RISE), smooth)
-    # While the first frames fill, the minimum just follows.
-    lowest = where_above(age, 0.3, maximum(lowest, 1e-5 * smooth), smooth)
+    lowest = where_above(age, filling, maximum(lowest, 1e-5 * smooth), smooth)
     state[0], state[1], state[2] = smooth, lowest, age
-    trust = age / _SETTLING
-    return lowest * trust * trust * trust
+    return lowest
+
+
+@inline
+def trust_in_floor(state: View) -> Lanes:
+    """From 0 to 1: a recording may begin in mid-sentence, and its first minimum is then no noise."""
+    trust = state[2] / _SETTLING
+    return trust * trust * trust

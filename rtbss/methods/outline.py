@@ -17,6 +17,7 @@ from rtbss.stream.state import Piece
 from rtbss.stream.tuning import Tuning
 
 _LAG = 0.3  # seconds by which the engine's tracks trail the truth
+_SETTLING = 5.0  # seconds: a source first seen by then may have sounded from the start, and passed for noise
 _BEFORE, _AFTER = 3.0, 1.5  # seconds around a sighting in which a source may sound; the engine notices late
 _POSE_WIDTH = 0.16  # of the largest delays that the array hears: about 9 degrees
 _NARROWEST_POSE = 10e-6  # seconds; tracks are not much steadier
@@ -93,6 +94,7 @@ class Outline:
         for n, path in enumerate(self.paths):
             ahead = path.times - grid[:, None] / rate
             near = ((ahead > -_AFTER) & (ahead < _BEFORE)).any(1)
+            near |= (grid < path.times[0] * rate) & (path.times[0] < _SETTLING)
             presence[:, n] = np.interp(np.arange(len(presence)), grid, near)
         return presence
 

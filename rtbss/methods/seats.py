@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtbss.spatial.delays import ArrivalFinder
+from rtbss.spatial.places import EVIDENCE, INFORMATION, delays_of
 from rtbss.stream.framing import Framing
 
 _MOST_ARRIVALS = 1500  # the strongest; they are compared in pairs
@@ -20,11 +20,10 @@ def find_seats(audio: np.ndarray, rate: float, count: int, seed: int) -> np.ndar
     size = framing.onset_frame
     samples = np.zeros((microphones, len(audio) + 2 * size), np.float32)
     samples[:, 2 * size :] = audio.T / (np.abs(audio).max() or 1)
-    finder = ArrivalFinder(framing.rate, microphones, size, framing.onset_tiles)
-    arrivals = finder.process(samples, len(audio) + size, len(audio) / rate, np.zeros((0, microphones)))
-    strengths = np.maximum(arrivals.fit * np.sqrt(arrivals.bins) - 2, 1e-3)
-    best = np.argsort(-strengths)[:_MOST_ARRIVALS]
-    delays, strengths = arrivals.delays[best], strengths[best]
+    finder = framing.arrival_finder(microphones, len(audio) + size)
+    arrivals = finder.process(samples, samples.shape[1], len(audio) / rate)
+    arrivals = arrivals[np.argsort(-arrivals[:, EVIDENCE] * arrivals[:, INFORMATION])[:_MOST_ARRIVALS]]
+    delays, strengths = delays_of(arrivals), arrivals[:, EVIDENCE]
     reach = np.maximum(NEAREST, 0.15 * delays.std(1))
     near = _distances(delays, delays) < reach[:, None]
     seats = np.random.default_rng(seed).normal(0, 5 * NEAREST, (count, microphones))

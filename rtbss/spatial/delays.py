@@ -1,74 +1,31 @@
-"""Arrivals: the delay and gain at each microphone of whatever has just begun to sound.
+"""Arrivals: the delay and gain at each microphone of whatever has just begun to sound. No geometry is needed.
 
-The first milliseconds of a syllable reach the array before the room answers, and one talker seldom starts a
-syllable together with another. So the bins of a short frame that rise above their recent past point at one talker.
-No geometry is needed: an arrival is just a delay for each microphone.
+A frame's onsets are a mixture of the room and the known places. Each known place that has a share is measured
+again, and a new one is sought among the bins that they leave to the room. So a soft talker shows beside a loud one.
 """
 
 import math
-from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.dsp.floor import FLOOR_STATE, track_floor
 from rtbss.dsp.frames import backward, gather_bins, transform_frames
 from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import (
-    LANES,
-    Lanes,
-    abs2,
-    cis,
-    conj,
-    exp,
-    log,
-    maximum,
-    minimum,
-    pair,
-    splat,
-    sqrt,
-    total,
-    where_above,
-)
+from rtbss.dsp.lanes import LANES, Lanes, abs2, cis, conj, exp, log, pair, splat, total
 from rtbss.dsp.stft import hann
-from rtbss.dsp.tiles import zeros
+from rtbss.dsp.tiles import to_tiles, zeros
 from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch, reals
+from rtbss.spatial.onsets import BLUR, CUES, LOUD, ONSET_STATE, ROOM, TINY, WEIGHT, likelihood, weigh_onsets
+from rtbss.spatial.places import EVIDENCE, INFORMATION, PATH, TIME, VOICE, absorb, no_arrivals, separation
 
 LONGEST_DELAY = 0.004  # seconds: microphones up to 1.4 m apart
-_ECHO_DECAY = 0.032  # seconds in which the room's answer to a sound is taken to fall by 1/e
-_FEWEST_BINS = 5.0
-_CONVINCING_FIT = 0.82  # when a known source fits this well, no other is looked for
-_TROUGH_SECONDS = 1.5
-_TINY = 1e-30
-
-
-class Arrivals(NamedTuple):
-    """One row for each frame that held an onset."""
-
-    times: np.ndarray  # seconds
-    delays: np.ndarray  # (arrivals, microphones) seconds, about their mean
-    gains: np.ndarray  # (arrivals, microphones) dB, about their mean
-    information: np.ndarray  # the sum of squared angular frequencies over the bins that agree, in 1/s^2
-    bins: np.ndarray  # how many bins rose
-    voice: np.ndarray  # how many of them lie below 1 kHz
-    fit: np.ndarray  # their mean phase agreement between microphones, at `delays`: 1 at best
-    known_fits: np.ndarray  # (arrivals, known) the same, at each known source's delays
-    swing: float  # dB from the voice band's recent trough to its peak in this stretch: large in speech
-
-
-@inline
-def _onset_weights(frame: View, state: View, hop: float, phases: View, weights: View) -> Lanes:
-    """For one tile: the share of each bin's power that neither echo nor noise explains. Returns the power."""
-    power = splat(_TINY)
-    for m in range(frame.shape[0]):
-        power += abs2(frame[m])
-        phases[m] = frame[m] / sqrt(abs2(frame[m]) + _TINY)
-    echo, last = state[FLOOR_STATE], state[FLOOR_STATE + 1]
-    share = maximum(1.0 - (1.5 * echo + 4.0 * track_floor(state, power, hop)) / power, 0.0)
-    weights[0] = where_above(state[2], 3.5 * hop, share, 0.0)  # the start of a recording is no onset
-    state[FLOOR_STATE] = maximum(echo * exp(splat(-hop / _ECHO_DECAY)), 0.5 * (power + last))
-    state[FLOOR_STATE + 1] = power
-    return power
+_FEWEST_BINS = 2.5
+_ROOM_SHARE = 0.15  # of the onsets, when any place is known
+_CHANCE, _CHANCE_PER_BIN = 7.0, 0.1  # nats that the best of all delays reaches on a talker's reverberation
+_MOST_EVIDENCE, _MOST_VOICE = 30.0, 7.0  # in one frame: a knock fills only two
+_WIDE_BINS = 32.0  # from which a frame counts towards a voice, whatever its low bins
+_SHADOW, _SHADOW_SECONDS = 0.2, 0.045  # the share of a known place's evidence that its reflections may show
+_DRIFT = 0.8  # widths by which a known place's measurement may move, and still be that place's
+_REST, _AGREED = CUES, CUES + 1  # more cues: the likelihood that a place must beat, and the bins that it fits
 
 
 @inline
@@ -82,165 +39,215 @@ def _steer(phases: View, angular: Lanes, delays: np.ndarray, steered: View) -> L
 
 
 @inline
-def _fit(phases: View, weights: View, band: View, delays: np.ndarray, steered: View) -> float:
-    size = phases.shape[1]
-    agreement, summed = splat(0.0), splat(_TINY)
-    for tile in range(phases.shape[0]):
-        weight = weights[tile, 0] * band[tile, 1]
-        agreement += weight * (abs2(_steer(phases[tile], band[tile, 0], delays, steered)) * size - 1.0)
-        summed += weight
-    return total(agreement) / total(summed) / (size - 1)
+def _share_out(phases: View, cues: View, angular: View, known: np.ndarray, parts: View, shares: np.ndarray) -> None:
+    """Fill `parts` (known + 1, tiles) with likelihood times share, the room last, after one EM step on `shares`."""
+    tiles, size = phases.shape
+    places, steered, weights = len(known), complex_scratch(size), real_scratch(tiles)
+    shares[places] = _ROOM_SHARE if places else 1.0
+    even = (1 - shares[places]) / max(places, 1)
+    for tile in range(tiles):
+        mixed = parts[places, tile] = cues[tile, ROOM] * shares[places]
+        for k in range(places):
+            agreement = abs2(_steer(phases[tile], angular[tile], known[k], steered))
+            parts[k, tile] = likelihood(agreement, size, cues[tile, BLUR])
+            mixed += parts[k, tile] * even
+        weights[tile] = cues[tile, WEIGHT] * even / mixed
+    summed = 0.0
+    for k in range(places):
+        claimed = splat(0.0)
+        for tile in range(tiles):
+            claimed += parts[k, tile] * weights[tile]
+        shares[places + 1 + k] = total(claimed)
+        summed += total(claimed) + 1
+    for k in range(places):
+        shares[k] = (1 - _ROOM_SHARE) * (shares[places + 1 + k] + 1) / summed
+        for tile in range(tiles):
+            parts[k, tile] *= shares[k]
 
 
 @inline
-def _refine(phases: View, weights: View, band: View, delays: np.ndarray, steered: View, slopes: View) -> float:
-    """One Newton step on the delays, from the bins that already nearly agree. Those weights go to weights[:, 1]."""
-    size = phases.shape[1]
-    curvature = splat(_TINY)
+def _leave_out(parts: View, shares: np.ndarray, absent: int, cues: View) -> float:
+    """Set the likelihood of the mixture without place `absent`, if any. Returns the bins that it leaves to the room."""
+    scale = 1 / (1 - shares[absent]) if absent >= 0 else 1.0
+    left = splat(0.0)
+    for tile in range(parts.shape[1]):
+        mixed = splat(TINY)
+        for k in range(parts.shape[0]):
+            if k != absent:
+                mixed += parts[k, tile] * scale
+        cues[tile, _REST] = mixed
+        cues[tile, _AGREED] = 2.0 * cues[tile, WEIGHT] * cues[tile, ROOM] / (cues[tile, ROOM] + mixed)
+        left += cues[tile, _AGREED]
+    return total(left)
+
+
+@inline
+def _search(phases: View, cues: View, lag_seconds: float, work: tuple[np.ndarray, ...], delays: np.ndarray) -> None:
+    """Write the `delays` at which the phase correlation of the _AGREED bins with the first microphone peaks."""
+    cross, spectrum, correlations = work
+    crosses = complexes(cross)
+    for tile in range(phases.shape[0]):
+        for m in range(1, phases.shape[1]):
+            crosses[tile, m - 1] = phases[tile, m] * conj(phases[tile, 0]) * cues[tile, _AGREED]
+    gather_bins(cross, spectrum)
+    backward(spectrum, correlations, np.ones(1, np.int64))
+    reach = min(int(LONGEST_DELAY / lag_seconds), correlations.shape[1] // 2)
+    delays[0] = 0
+    for m in range(len(correlations)):
+        best, at = 0, correlations[m, 0]
+        for lag in range(-reach, reach):
+            if correlations[m, lag] > at:
+                best, at = lag, correlations[m, lag]
+        before, after = correlations[m, best - 1], correlations[m, best + 1]
+        delays[m + 1] = (best + 0.5 * (before - after) / min(before - 2 * at + after, -TINY)) * lag_seconds
+
+
+@inline
+def _refine(phases: View, cues: View, angular: View, arrival: np.ndarray) -> None:
+    """Score an `arrival` against _REST, and take a Newton step on its delays from the bins that it wins."""
+    tiles, size = phases.shape
+    delays, steered, slopes = arrival[PATH:], complex_scratch(size), real_scratch(size)
+    evidence, voice, bins, curvature = splat(0.0), splat(0.0), splat(0.0), splat(TINY)
     for m in range(size):
         slopes[m] = 0.0
-    for tile in range(phases.shape[0]):
-        angular = band[tile, 0]
-        mean = _steer(phases[tile], angular, delays, steered)
-        weight = weights[tile, 0] * exp((abs2(mean) - 1.0) * (4 * size / (size - 1)))
-        weights[tile, 1] = weight
-        curvature += weight * angular * angular * abs2(mean)
+    for tile in range(tiles):
+        mean = _steer(phases[tile], angular[tile], delays, steered)
+        odds = likelihood(abs2(mean), size, cues[tile, BLUR]) / cues[tile, _REST]
+        won = cues[tile, WEIGHT] * odds / (1.0 + odds)
+        evidence += cues[tile, WEIGHT] * log(0.5 + 0.5 * odds)
+        voice += won * cues[tile, LOUD] * odds / (0.5 + odds)
+        bins += won
+        weight = cues[tile, _AGREED] = won * exp((abs2(mean) - 1.0) * (2 * size / (size - 1)))
+        curvature += weight * angular[tile] * angular[tile] * abs2(mean)
         for m in range(size):
-            slopes[m] += weight * angular * (steered[m] * conj(mean)).imag
+            slopes[m] += weight * angular[tile] * (steered[m] * conj(mean)).imag
+    arrival[EVIDENCE] = total(evidence) - _CHANCE - _CHANCE_PER_BIN * total(bins)
+    arrival[VOICE] = min(max(total(voice) + 0.2 * max(total(bins) - _WIDE_BINS, 0) - 0.4, 0), _MOST_VOICE)
+    arrival[INFORMATION] = total(curvature)
     for m in range(size):
         delays[m] -= total(slopes[m]) / total(curvature)
-    return total(curvature)
+    _centre(delays[:size])
 
 
 @inline
-def _peak(correlation: np.ndarray, reach: int) -> float:
-    """The lag of the highest point within `reach` of zero, between samples by a parabola."""
-    best = 0
-    for lag in range(-reach, reach):
-        if correlation[lag] > correlation[best]:
-            best = lag
-    before, at, after = correlation[best - 1], correlation[best], correlation[best + 1]
-    return best + 0.5 * (before - after) / min(before - 2 * at + after, -_TINY)
+def _centre(values: np.ndarray) -> None:
+    mean = 0.0
+    for m in range(len(values)):
+        mean += values[m] / len(values)
+    for m in range(len(values)):
+        values[m] -= mean
+
+
+@inline
+def _measure_gains(frames: View, t: int, cues: View, gains: np.ndarray) -> None:
+    for m in range(len(gains)):
+        level, summed = splat(0.0), splat(TINY)
+        for tile in range(frames.shape[0]):
+            level += cues[tile, _AGREED] * log(abs2(frames[tile, t, m]) + TINY)
+            summed += cues[tile, _AGREED]
+        gains[m] = 10 / math.log(10) * total(level) / total(summed)
+    _centre(gains)
+
+
+@inline
+def _owner(delays: np.ndarray, known: np.ndarray, reaches: np.ndarray) -> int:
+    owner, nearest = -1, np.inf
+    for k in range(len(known)):
+        distance = separation(delays, known[k])
+        if distance < min(nearest, reaches[k]):
+            owner, nearest = k, distance
+    return owner
 
 
 @kernel
 def _find_arrivals(
     spectra: np.ndarray,  # (tiles, frames, M, 2, LANES)
-    band: np.ndarray,  # (tiles, 3, LANES): angular frequency, weight, and 1 below 1 kHz
-    state: np.ndarray,  # (tiles, FLOOR_STATE + 2, LANES): the noise floor, the echo and the last power
-    hop: float,  # seconds
-    known: np.ndarray,  # (known, M) seconds
-    cross: np.ndarray,  # (tiles, M - 1, 2, LANES)
-    spectrum: np.ndarray,  # (M - 1, lags / 2 + 1) complex
-    correlation: np.ndarray,  # (M - 1, lags)
+    frequencies: np.ndarray,  # (tiles, LANES) rad/s
+    state: np.ndarray,  # (tiles, ONSET_STATE, LANES)
+    shadow: np.ndarray,  # (1,): the known places' evidence, fading
+    work: tuple[np.ndarray, ...],
     lag_seconds: float,
-    paths: np.ndarray,  # (2, frames, M) out: delays, gains
-    scores: np.ndarray,  # (frames, 4 + known) out: information, bins, voice, fit, known fits
-    levels: np.ndarray,  # (frames,) out: the summed amplitude in the voice band
-) -> None:
-    frames, bands, states, crosses = complexes(spectra), reals(band), reals(state), complexes(cross)
-    tiles, count, size = frames.shape
-    phases, weights = complex_scratch((tiles, size)), real_scratch((tiles, 2))
-    steered, slopes = complex_scratch(size), real_scratch(size)
-    axis = np.ones(1, np.int64)
-    lags = correlation.shape[1]
-    reach = min(int(LONGEST_DELAY / lag_seconds), lags // 2)
+    hop: float,  # seconds
+    end_time: float,
+    known: np.ndarray,  # (known, M) delays
+    reaches: np.ndarray,  # (known,) widths
+    claims: np.ndarray,  # (known, columns): each place's pool of arrivals, added to
+    strays: np.ndarray,  # (frames * (known + 1), columns) out
+) -> int:
+    frames, angular, states = complexes(spectra), reals(frequencies), reals(state)
+    (tiles, count, size), places = frames.shape, len(known)
+    phases, cues = complex_scratch((tiles, size)), real_scratch((tiles, CUES + 2))
+    parts, shares = real_scratch((places + 1, tiles)), np.empty(2 * places + 1)
+    found = 0
     for t in range(count):
-        risen, voice, loudness = splat(0.0), splat(0.0), splat(0.0)
+        shadow[0] = shadow[0] * math.exp(-hop / _SHADOW_SECONDS) + TINY
+        risen = splat(0.0)
         for tile in range(tiles):
-            power = _onset_weights(frames[tile, t], states[tile], hop, phases[tile], weights[tile])
-            weights[tile, 0] *= minimum(bands[tile, 1] * 1e3, 1.0)
-            risen += weights[tile, 0] * bands[tile, 1]
-            voice += weights[tile, 0] * bands[tile, 2]
-            loudness += sqrt(power) * bands[tile, 2]
-        levels[t] = total(loudness)
+            weigh_onsets(frames[tile, t], angular[tile], states[tile], hop, phases[tile], cues[tile])
+            risen += cues[tile, WEIGHT]
         if total(risen) < _FEWEST_BINS:
             continue
-        delays, best, best_fit = paths[0, t], -1, 0.0
-        for k in range(len(known)):
-            scores[t, 4 + k] = _fit(phases, weights, bands, known[k], steered)
-            if scores[t, 4 + k] > best_fit:
-                best, best_fit = k, scores[t, 4 + k]
-        if best_fit < _CONVINCING_FIT:
-            for tile in range(tiles):
-                weight = weights[tile, 0] * sqrt(bands[tile, 1])
-                for m in range(1, size):
-                    crosses[tile, m - 1] = phases[tile, m] * conj(phases[tile, 0]) * weight
-            gather_bins(cross, spectrum)
-            backward(spectrum, correlation, axis)
-            for m in range(1, size):
-                delays[m] = _peak(correlation[m - 1], reach) * lag_seconds
-            _refine(phases, weights, bands, delays, steered, slopes)
-        if best >= 0 and (best_fit >= _CONVINCING_FIT or _fit(phases, weights, bands, delays, steered) < best_fit):
-            for m in range(size):
-                delays[m] = known[best, m]
-            _refine(phases, weights, bands, delays, steered, slopes)
-        scores[t, 0] = _refine(phases, weights, bands, delays, steered, slopes)
-        scores[t, 1], scores[t, 2] = total(risen), total(voice)
-        scores[t, 3] = _fit(phases, weights, bands, delays, steered)
-        for m in range(size):
-            level, summed = splat(0.0), splat(_TINY)
-            for tile in range(tiles):
-                level += weights[tile, 1] * log(abs2(frames[tile, t, m]) + _TINY)
-                summed += weights[tile, 1]
-            paths[1, t, m] = 4.343 * total(level) / total(summed)
-        for kind in range(2):
-            mean = 0.0
-            for m in range(size):
-                mean += paths[kind, t, m] / size
-            for m in range(size):
-                paths[kind, t, m] -= mean
+        _share_out(phases, cues, angular, known, parts, shares)
+        for turn in range(places + 1):
+            arrival, start = strays[found], turn if turn < places else -1
+            delays = arrival[PATH : PATH + size]
+            if start >= 0 and shares[places + 1 + start] < _FEWEST_BINS:
+                continue
+            left = _leave_out(parts, shares, start, cues)
+            if start >= 0:
+                for m in range(size):
+                    delays[m] = known[start, m]
+            elif left < _FEWEST_BINS:
+                continue
+            else:
+                _search(phases, cues, lag_seconds, work, delays)
+            for step in range(3):
+                _refine(phases, cues, angular, arrival)
+                if step == 1 and start >= 0:
+                    if separation(delays, known[start]) < _DRIFT:
+                        shadow[0] = max(shadow[0], arrival[EVIDENCE])
+                        break
+                    _leave_out(parts, shares, -1, cues)  # it has slid to another sound, which must beat all
+            owner = _owner(delays, known, reaches)
+            arrival[EVIDENCE] = min(arrival[EVIDENCE] - _SHADOW * shadow[0] * (owner < 0), _MOST_EVIDENCE)
+            if arrival[EVIDENCE] > 0:
+                arrival[TIME] = end_time - (count - 1 - t) * hop
+                _measure_gains(frames, t, cues, arrival[PATH + size :])
+                if owner < 0:
+                    found += 1
+                else:
+                    absorb(claims[owner], arrival)
+    return found
 
 
 class ArrivalFinder:
-    """Finds arrivals in consecutive stretches of audio, on frames of `size` samples about half a frame apart."""
+    """Finds arrivals in consecutive stretches of `stretch` samples, on frames of `size` about half a frame apart."""
 
-    def __init__(self, rate: int, microphones: int, size: int, tiles: int) -> None:
-        self._rate, self._window, self._tiles = rate, hann(size), tiles
-        hertz = (np.arange(tiles * LANES) * rate / size).reshape(tiles, LANES)
-        self._band = zeros(tiles, 3, LANES)
-        # At low frequencies even reverberation agrees between microphones, so those bins count for less.
-        self._band[:] = np.stack(
-            [2 * np.pi * hertz, np.minimum(hertz / 2000, 1) * (hertz > 150), (hertz > 150) & (hertz < 1000)], 1
-        )
-        self._state = zeros(tiles, FLOOR_STATE + 2, LANES)
-        self._hop = size / 2 / rate
-        self._levels: deque[float] = deque(maxlen=round(_TROUGH_SECONDS / self._hop))
-        self._heard = 0  # frames since digital silence
-        lags = 4 * LANES * 2 ** int(np.ceil(np.log2(tiles)))
+    def __init__(self, rate: int, microphones: int, size: int, tiles: int, stretch: int) -> None:
+        count = max(round(2 * stretch / size), 1)
+        self._microphones, self._window, self._hop = microphones, hann(size), stretch / count / rate
+        self._frames = np.arange(count)
+        self._ends = (self._frames + 1 - count) * stretch // count
+        self._spectra = zeros(tiles, count, microphones, 2, LANES)
+        self._angular = to_tiles(2 * np.pi * np.arange(tiles * LANES) * rate / size)
+        self._state, self._shadow = zeros(tiles, ONSET_STATE, LANES), np.zeros(1)
+        lags, pairs = 4 * LANES * 2 ** math.ceil(math.log2(tiles)), microphones - 1
         self._lag_seconds = size / rate / lags
-        self._cross = zeros(tiles, microphones - 1, 2, LANES)
-        self._spectrum = np.zeros((microphones - 1, lags // 2 + 1), np.complex64)
-        self._correlation = zeros(microphones - 1, lags)
+        self._work = (zeros(tiles, pairs, 2, LANES), np.zeros((pairs, lags // 2 + 1), np.complex64), zeros(pairs, lags))
 
-    def process(self, samples: np.ndarray, fresh: int, end_time: float, known: np.ndarray) -> Arrivals:
-        """Search the last `fresh` of `samples` (microphones, samples), which end at `end_time` seconds."""
-        count = round(2 * fresh / len(self._window))
-        before_end = np.arange(count - 1, -1, -1) * fresh // count
-        spectra = zeros(self._tiles, count, len(samples), 2, LANES)
-        transform_frames(samples, samples.shape[1] - before_end, self._window, spectra, np.arange(count))
-        paths, scores = np.zeros((2, count, len(samples))), np.zeros((count, 4 + len(known)))
-        levels = np.zeros(count)
-        _find_arrivals(
-            spectra, self._band, self._state, self._hop, known, self._cross, self._spectrum, self._correlation,
-            self._lag_seconds, paths, scores, levels,
+    def process(
+        self, samples: np.ndarray, end: int, time: float, known: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """The new arrivals in the stretch of `samples` (microphones, samples) that ends at `end`, at `time` seconds.
+
+        `known` holds places' delays, their reaches in widths, and a pool for each, which gets those within its reach.
+        """
+        size = self._microphones
+        places, reaches, claims = known or (np.zeros((0, size)), np.zeros(0), no_arrivals(size))
+        transform_frames(samples, end + self._ends, self._window, self._spectra, self._frames)
+        strays = no_arrivals(size, len(self._frames) * (len(places) + 1))
+        found = _find_arrivals(
+            self._spectra, self._angular, self._state, self._shadow, self._work, self._lag_seconds, self._hop, time,
+            places, reaches, claims, strays,
         )  # fmt: skip
-        swing = self._swing(levels.tolist())
-        scores[:, 2] *= levels > 2 * min(self._levels, default=0)
-        found = scores[:, 1] > 0
-        scores = scores[found]
-        information, bins, voice, fit = scores[:, :4].T
-        times, (delays, gains) = end_time - before_end[found] / self._rate, paths[:, found]
-        return Arrivals(times, delays, gains, information, bins, voice, fit, scores[:, 4:], swing)
-
-    def _swing(self, levels: list[float]) -> float:
-        """From the recent trough to the highest level that was held for five frames: a knock holds none."""
-        for level in levels:
-            self._heard = self._heard + 1 if level > 1e-10 else 0
-            if self._heard > 2:  # whole frames only
-                self._levels.append(level)
-        if len(self._levels) < 5:
-            return 0.0
-        recent = list(self._levels)[-len(levels) - 12 :]
-        held = max(map(min, *(recent[n:] for n in range(5))))
-        return 20 * math.log10(held / min(self._levels))
+        return strays[:found]

@@ -4,86 +4,72 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.spatial.delays import Arrivals
+from rtbss.dsp.jit import kernel
 from rtbss.spatial.directions import Compass
-from rtbss.stream.path import separations
+from rtbss.spatial.places import EVIDENCE, PATH, TIME, VOICE, absorb, delays_of, no_arrivals, separation, separations
 from rtbss.stream.tuning import Tuning
 
-_KEPT_SECONDS = 3.0
-_FRESH_SECONDS = 0.6
-_MOST_EVIDENCE = 4.0  # of one arrival; less if it is narrow, since a wall can outshout a talker in a few bins
-_VOICE_BINS = 4.0  # risen below 1 kHz, in all: a clink or a hiss has none
-_PERSISTENT_SEGMENTS, _PERSISTENT_EVIDENCE = 8, 30.0  # what a sound with no voice in it must reach
-_TIME, _EVIDENCE, _VOICE, _INFORMATION, _SEGMENT, _PATH = range(6)
+_TOGETHER, _APART = 0.8, 1.5  # widths within which arrivals come from one place, and beyond which they do not
+_CROWDED = 1.9  # widths from a source at which a newcomer needs twice the evidence: a wall may bend its delays
+_LEAST_DOUBT, _UNLIKELY = 0.8, 4.0  # factors on the evidence, from the geometry
 
 
 class Proposal(NamedTuple):
     first_heard: float
-    time: float
-    delays: np.ndarray
-    gains: np.ndarray
-    information: float
+    arrival: np.ndarray  # the pool of those that revealed it
+
+
+@kernel
+def _best_pool(pending: np.ndarray, voice: float, best: np.ndarray) -> float:
+    """Put in `best` the strongest pool of neighbouring arrivals that has enough `voice`. Returns when it began."""
+    end, first = (PATH + pending.shape[1]) // 2, 0.0
+    for centre in range(len(pending)):
+        pooled, began = np.zeros(pending.shape[1]), np.inf
+        for other in range(len(pending)):
+            if separation(pending[other, PATH:end], pending[centre, PATH:end]) < _TOGETHER:
+                absorb(pooled, pending[other])
+                began = min(began, pending[other, TIME])
+        if pooled[VOICE] >= voice and pooled[EVIDENCE] > best[EVIDENCE]:
+            first = began
+            for column in range(len(best)):
+                best[column] = pooled[column]
+    return first
 
 
 class Births:
     def __init__(self, microphones: int, compass: Compass | None, tuning: Tuning) -> None:
         self._size, self._compass, self._tuning = microphones, compass, tuning
-        self._pending = np.zeros((0, _PATH + 2 * microphones))
+        self._pending = no_arrivals(microphones)
 
-    def add(self, arrivals: Arrivals, unclaimed: np.ndarray, now: float) -> None:
-        """Keep those of the `unclaimed` arrivals that fit their own place clearly better than any source's."""
-        if len(self._pending) and self._pending[0, _TIME] < now - _KEPT_SECONDS:
-            self._pending = self._pending[self._pending[:, _TIME] >= now - _KEPT_SECONDS]
-        if not unclaimed.any():
-            return
-        margin = arrivals.fit - arrivals.known_fits.max(1, initial=0)
-        chance = 1 + 0.5 / (self._size - 1)
-        # With many microphones, a blend of two talkers or of a talker and a wall shows as a poor fit.
-        purity = np.maximum(arrivals.fit, 0) ** (2 - 3 / self._size)
-        evidence = (
-            np.minimum(margin * np.sqrt(arrivals.bins) - chance, np.minimum(arrivals.bins / 16, _MOST_EVIDENCE))
-            * purity
-        )
-        if (new := unclaimed & (evidence > 0)).any():
-            voice, segment = arrivals.voice * np.minimum(evidence, 1), np.full(len(new), now)
-            columns = (arrivals.times, evidence, voice, arrivals.information, segment, arrivals.delays, arrivals.gains)
-            self._pending = np.vstack([self._pending, np.column_stack(columns)[new]])
+    def propose(self, strays: np.ndarray, now: float, known: np.ndarray, speaking: bool) -> Proposal | None:
+        """Add some `strays`, and see if they reveal a source. `known` holds the present sources' delays.
 
-    def propose(self, swing: float, now: float, known: np.ndarray) -> Proposal | None:
-        """`swing` is that of the arrivals; `known` holds the present sources' delays."""
-        pending, tuning = self._pending, self._tuning
-        if not len(pending) or pending[-1, _TIME] < now - _FRESH_SECONDS:
+        Others who are `speaking` hide a newcomer's low bins, so less voice will then do.
+        """
+        tuning, pending = self._tuning, self._pending
+        self._pending = np.concatenate([pending[pending[:, TIME] > now - tuning.birth_seconds], strays])
+        best = no_arrivals(self._size, 1)
+        first = _best_pool(self._pending, tuning.crowded_voice if speaking else tuning.birth_voice, best[0])
+        evidence = best[0, EVIDENCE] / tuning.birth_evidence
+        if evidence < _LEAST_DOUBT or evidence < self._doubt(delays_of(best), known):
             return None
-        delays = np.ascontiguousarray(pending[:, _PATH : _PATH + self._size])
-        near = separations(delays, delays) < 0.8
-        evidence, voice = (near @ pending[:, [_EVIDENCE, _VOICE]]).T
-        # Several talkers at once fill each other's pauses, so much evidence needs less swing.
-        excused = np.maximum(np.minimum(voice, evidence) - 8, 0) / 3
-        voiced = np.minimum(voice / _VOICE_BINS, 1) * (swing > tuning.voice_swing - excused)
-        best = int((evidence * np.maximum(voiced, 1e-3)).argmax())
-        members = pending[near[best]]
-        information = members[:, _INFORMATION]
-        mean = information @ members / information.sum()
-        place, gains = mean[_PATH:].reshape(2, -1)
-        needed = tuning.birth_evidence if len(known) else tuning.first_birth_evidence
-        needed *= self._doubt(place, known)
-        persistent = (
-            len(set(members[:, _SEGMENT].tolist())) >= _PERSISTENT_SEGMENTS and evidence[best] > _PERSISTENT_EVIDENCE
-        )
-        if evidence[best] * voiced[best] < needed and not persistent:
-            return None
-        # The rest were judged against fewer sources than there now are, so they count for less.
-        self._pending = pending[separations(delays, place[None])[:, 0] > 1.3]
-        self._pending[:, _EVIDENCE] *= 0.7
-        return Proposal(members[0, _TIME], mean[_TIME], place, gains, information.sum())
+        # The rest were judged without this source, so they count for less.
+        self._pending = self._pending[separations(delays_of(self._pending), delays_of(best))[:, 0] > _APART]
+        self._pending[:, EVIDENCE] *= 0.7
+        return Proposal(first, best[0])
 
     def _doubt(self, place: np.ndarray, known: np.ndarray) -> float:
-        """The factor by which the geometry changes the evidence that a source at `place` needs."""
+        """The factor on the evidence that a source at `place` (1, M) needs."""
+        doubt = 1 + ((_CROWDED / (separations(place, known) + 0.01)) ** 6).sum()
         if (compass := self._compass) is None:
-            return 1.0
-        misfit = compass.misfit(place)
-        if misfit < 0.1 and self._size > compass.dimensions + 1:
-            return 0.8  # the delays are those of a true direction
-        if misfit > 0.8 and len(known) and max(map(compass.misfit, known)) < 0.4:
-            return 4.0  # no direction gives them, and the geometry has been right so far
-        return 1.0
+            return doubt
+        misfit, checked = compass.misfit(place[0]), self._size > compass.dimensions + 1
+        if len(known):
+            # No direction gives its delays, though the geometry has been right so far.
+            usual = max(map(compass.misfit, known))
+            astray = (misfit > 0.8 and usual < 0.4) or (checked and misfit > 0.25 and usual < 0.15)
+            # The ceiling, and sound from all sides, seem to lie far above the talkers.
+            height, *heights = (compass.vector(delays)[2] for delays in (place[0], *known))
+            if astray or (compass.dimensions == 2 and height > max(0.75, max(heights) + 0.2)):
+                return _UNLIKELY * doubt
+        return doubt * (_LEAST_DOUBT if checked and misfit < 0.1 else 1)

@@ -8,12 +8,14 @@ A segment's learning is spread over the hops that follow it, a fixed number of s
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from rtbss.spatial.arrays import Layout
+from rtbss.spatial.places import INFORMATION, PATH, TIME, no_arrivals
 from rtbss.stream.births import Proposal
 from rtbss.stream.framing import Framing
 from rtbss.stream.handover import Handover
@@ -24,6 +26,7 @@ from rtbss.stream.settings import Settings
 from rtbss.stream.tuning import Tuning
 
 _DONE = object()
+_WORK_RATE = 6e5  # of `Framing.work` in each second of a hop: about a fifth of a core
 _CERTAIN = 1e11  # the information of a path that is carried over: more than any arrival's
 
 
@@ -49,34 +52,31 @@ class Chain:
         self._direct = size == len(layout.microphones) and not (self._echo or self._dereverberator)
         self._samples = np.zeros((size, framing.past + framing.segment), np.float32)
         positions = None if layout.positions is None else layout.positions[rows]
-        self.learner = Learner(framing, size, positions, settings, ids, tuning)
-        if self._echo:
-            self.learner.roster.loudspeakers = Loudspeakers(framing, size)
-            self._removed = np.zeros_like(self._samples)
+        self._loudspeakers = Loudspeakers(framing, size) if self._echo else None
+        self._removed = np.zeros_like(self._samples)
+        self.learner = Learner(framing, size, positions, settings, self._loudspeakers, ids, tuning)
         self._width = len(layout.microphones) if settings.images else 1
         self.first = rows[0] if settings.images else 0  # the first microphone's row among a slot's outputs
         self.renderer = Renderer(framing, size, rows if settings.images else [0], self._width, settings.linear, tuning)
         self._handover = Handover(rate, framing.seconds)
         self._work: Iterator[None] | None = None
-        # A small array's update is quick enough for one hop, and the sooner its filters act the better.
-        quick = framing.parts == 1 and not settings.images
-        self._pace = self.learner.steps + 1 if quick else self.learner.steps // (framing.segment // hop - 1) + 1
-        self._rest = [None] * (0 if quick else self._pace)  # the hop that ends a segment has enough to do
+        work = framing.work * math.sqrt(self._width) / (_WORK_RATE * hop / rate)
+        hops = min(math.ceil(work), framing.segment // hop - 1)
+        self._pace = self.learner.steps // hops + 1
+        self._rest = [None] * (self._pace if hops > 1 else 0)  # the hop that ends a segment has enough to do
+        self._prompt = hops < framing.long_hop // hop  # whether an update fits between two long hops
 
-    def inherit(self, other: "Chain", now: float) -> None:
-        """Keep the sources of a chain that had these microphones and more on their outputs."""
+    def take_over(self, other: "Chain", raw: np.ndarray, now: float) -> None:
+        """Go on from the segment in `raw` that `other` rendered, with its sources if it had all these microphones."""
+        self._samples = raw[self.rows]
         if set(self.rows) <= set(other.rows):
             kept = [other.rows.index(row) for row in self.rows]
             for source in other.learner.roster.sources:
-                delays, gains = (
-                    values[kept] - values[kept].mean() for values in (source.path.delays, source.path.gains)
-                )
-                proposal = Proposal(source.first_heard, now, delays, gains, _CERTAIN)
-                self.learner.roster.admit(proposal, now, source.id, source.slot)
-
-    def prime(self, raw: np.ndarray) -> None:
-        """Start from a segment that another chain has rendered."""
-        self._samples = raw[self.rows]
+                arrival = no_arrivals(len(kept), 1)[0]
+                path = np.array([source.path.delays, source.path.gains])[:, kept]
+                arrival[INFORMATION], arrival[TIME] = _CERTAIN, now
+                arrival[PATH:] = (path - path.mean(1, keepdims=True)).ravel()
+                self.learner.roster.admit(Proposal(source.first_heard, arrival), now, source.id, source.slot)
 
     def render(self, raw: np.ndarray, start: int, hops: int, out: np.ndarray, learning: bool) -> None:
         """Process `hops` hops from sample `start` of the segment in `raw`. Their output goes one hop later in `out`."""
@@ -96,14 +96,21 @@ class Chain:
                 self._samples[:, at : at + hop] = block
         self.renderer.process(self._samples, first + hop, out, start + hop, hops)
 
-    def end_segment(self, raw: np.ndarray, out: np.ndarray, now: float, learning: bool) -> None:
+    def end_long_hop(self, raw: np.ndarray, at: int, now: float) -> None:
+        """Listen for newcomers up to sample `at` of the segment. Their filters do not wait for its end."""
+        end = self._framing.past + at
+        if self._loudspeakers:
+            self._loudspeakers.hear(self._removed, self._samples, raw[self._playback], end, now)
+        self.learner.roster.hear(self._samples, end, now)
+        if self.learner.behind and self._prompt and self._work is None and at < self._framing.segment:
+            self._work = self.learner.update(self._samples[:, :end].copy(), now, True, self.renderer)
+
+    def end_segment(self, out: np.ndarray, now: float, learning: bool) -> None:
         """Begin to learn from the segment that has just been rendered into `out`."""
         samples, framing = self._samples, self._framing
         if not self._direct:
             self._samples = carry_over(samples, framing.past)
-        if loudspeakers := self.learner.roster.loudspeakers:
-            if learning:
-                loudspeakers.hear(self._removed, samples, raw[self._playback, framing.past :], now)
+        if self._loudspeakers:
             self._removed = carry_over(self._removed, framing.past)
         if learning and self._tuning.handover:
             rows = {source: slot * self._width + self.first for source, (_, slot) in self.renderer.seats.items()}
@@ -124,6 +131,7 @@ class Chain:
             roster = self.learner.roster
             if (pair := self._handover.step()) and all(source in roster.sources for source in pair):
                 roster.hand_over(*pair)
+                pair[1].first_heard = pair[0].first_heard  # no longer a newcomer
             return False
         if any(next(self._work, _DONE) is _DONE for _ in range(self._pace)):
             self._work = None

@@ -8,6 +8,7 @@ from rtbss.dsp.lanes import LANES
 from rtbss.dsp.stft import frame_size
 from rtbss.dsp.subband import OVERLAP, STRIDE
 from rtbss.dsp.tiles import tile_count
+from rtbss.spatial.delays import ArrivalFinder
 
 LONG_FRAME_SECONDS = 0.256  # long enough to hold most of a room's response
 ONSET_FRAME_SECONDS = 0.032  # short enough that the direct sound leads it
@@ -31,7 +32,7 @@ class Framing:
     learned_tiles: int  # of the long frame, from 0 Hz up
     onset_frame: int
     onset_tiles: int
-    parts: int  # bands into which an update is cut, so that no hop takes long
+    work: int  # of one update, in proportion to its time
 
     @classmethod
     def choose(cls, rate: int, microphones: int, latency_ms: float) -> "Framing":
@@ -52,8 +53,17 @@ class Framing:
             learned_tiles=tiles,
             onset_frame=onset_frame,
             onset_tiles=round(min(rate / 2, ONSET_BAND_HERTZ) * onset_frame / rate) // LANES,
-            parts=min(-(-tiles * (microphones**2 + 8) // _PART_WORK), _MOST_PARTS),
+            work=tiles * (microphones**2 + 8),
         )
+
+    def arrival_finder(self, microphones: int, stretch: int | None = None) -> ArrivalFinder:
+        """One that takes `stretch` samples at a time; by default a long hop."""
+        return ArrivalFinder(self.rate, microphones, self.onset_frame, self.onset_tiles, stretch or self.long_hop)
+
+    @property
+    def parts(self) -> int:
+        """The bands into which an update is cut, so that no hop takes long."""
+        return min(-(-self.work // _PART_WORK), _MOST_PARTS)
 
     @property
     def latency(self) -> int:
@@ -70,5 +80,5 @@ class Framing:
 
     @property
     def past(self) -> int:
-        """The samples from before a segment that its frames reach back to."""
-        return max(self.long_frame, self.latency)
+        """The samples from before a segment that an update reaches back to, after its first long hop."""
+        return max(self.long_frame + self.long_hop, self.latency)

@@ -1,9 +1,11 @@
 """Gives a talker who has jumped to another place, or whose array was turned, their old output back.
 
 A source is known by its place, so such a talker is first a newcomer. If another source fell silent just as the
-newcomer began, stays silent, and had the same voice, the two are one.
+newcomer began, stays silent, and had the same voice, the two are one. If two have moved at once through the same
+angle, it was the array that turned, and their voices need not be waited for.
 """
 
+import itertools
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,6 +19,9 @@ _KEPT_SECONDS = 16.0
 _GAP_SECONDS = (-0.6, 2.5)  # from the last arrival of one to the first of the other
 _TRIAL_AGES = (2.0, 2.7, 3.5, 4.5, 7.0)  # seconds into the newcomer's life
 _PIECE_SECONDS = 2.0  # of audio that is analysed in one step
+_TURN_SECONDS = 3.5  # within which both talkers must have been found again
+_SAME_TURN = 12.0  # degrees
+_GONE_SECONDS = 0.6  # without an arrival from the old place
 _LEAST_SPEECH = 1.2  # seconds, of each voice
 
 
@@ -41,6 +46,24 @@ class Handover:
                 suspects = [old for old in outputs if self._precedes(old, new)]
                 if suspects:
                     self._trials.append(self._trial(suspects, new))
+        if pairs := self._turned(list(outputs), now):
+            self._trials.appendleft(iter(pairs))
+
+    def _turned(self, sources: list[Source], now: float) -> list[tuple[Source, Source]]:
+        """Old sources and the newcomers that they have become, if the array has turned."""
+        young = [source for source in sources if now - source.first_heard < _TURN_SECONDS]
+        moves = [
+            ((new.azimuth - old.azimuth + 180) % 360 - 180, old, new)
+            for old, new in itertools.product(sources, young)
+            if new.azimuth is not None and old.azimuth is not None and old not in young
+            if now - old.path.last_heard > _GONE_SECONDS and self._precedes(old, new)
+        ]
+        moves.sort(key=lambda move: abs(move[0]))  # talkers who face each other fit two turns; take the smaller
+        for (angle, old, new), (other_angle, other_old, other_new) in itertools.combinations(moves, 2):
+            if abs(angle - other_angle) < _SAME_TURN and old is not other_old and new is not other_new:
+                self._last_move = new.first_heard
+                return [(old, new), (other_old, other_new)]
+        return []
 
     def _leeway(self, new: Source) -> float:
         """A newcomer who began just as someone else moved has probably moved too: the array itself was turned."""

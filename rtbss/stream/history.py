@@ -12,6 +12,7 @@ from rtbss.stream.tuning import Tuning
 from rtbss.stream.vb import background_priors
 
 _HEADROOM = 3.0  # the most that a segment counts for, in usual powers: a cough or a knock must not rule the filters
+_BASS_HERTZ = (120, 500)
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -27,6 +28,9 @@ class History:
         self.priors = zeros(tiles, self._kept * FRAMES_PER_SEGMENT, LANES)  # the background's, as logarithms
         self.limits = zeros(self._kept * FRAMES_PER_SEGMENT)  # the factor that keeps each frame within the headroom
         self._usual_power = 0.0
+        self._bass = slice(*(round(hertz / self.hertz[LANES]) for hertz in _BASS_HERTZ))
+        self._bass_powers = np.full(microphones, 1e-30)
+        self.sensitivities = np.ones(microphones)  # each microphone's amplitude in the bass, about their mean
         self.newest = self._places([0])
         self._floor = zeros(tiles, FLOOR_STATE, LANES)
         self._ends = framing.long_hop * np.arange(1 - FRAMES_PER_SEGMENT, 1)
@@ -39,6 +43,10 @@ class History:
         self.limits[self.newest] = self._limit(float(span @ span))
         window, tuning = hann(self._framing.long_frame), self._tuning
         transform_frames(samples, samples.shape[1] + self._ends, window, self.spectra, self.newest)
+        bass = self.spectra[self._bass, self.newest[-1]]
+        self._bass_powers = 0.98 * self._bass_powers + np.einsum("tmpl,tmpl->m", bass, bass) + 1e-30
+        levels = np.log(self._bass_powers) / 2
+        self.sensitivities = np.exp(np.tanh((levels - levels.sum() / len(levels)) / 3) * 3)  # a dead one stays finite
         seconds, gate, least = (
             self._framing.seconds / FRAMES_PER_SEGMENT,
             tuning.background_gate,

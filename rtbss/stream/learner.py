@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rtbss.spatial.delays import ArrivalFinder
 from rtbss.spatial.directions import SPEED_OF_SOUND, Compass
 from rtbss.stream.demixer import Demixer
 from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
 from rtbss.stream.history import History
+from rtbss.stream.loudspeaker import Loudspeakers
 from rtbss.stream.mixture import Mixture
 from rtbss.stream.renderer import Renderer
 from rtbss.stream.roster import Roster
@@ -27,28 +27,33 @@ class Learner:
         size: int,
         positions: np.ndarray | None,
         settings: Settings,
+        loudspeakers: Loudspeakers | None,
         ids: Iterator[int],
         tuning: Tuning,
     ) -> None:
         self._framing, self._positions, self._tuning = framing, positions, tuning
         self._compass = None if positions is None else Compass(positions)
-        self._finder = ArrivalFinder(framing.rate, size, framing.onset_frame, framing.onset_tiles)
-        self.roster = Roster(size, settings, self._compass, ids, tuning)
+        self.roster = Roster(framing, size, settings, self._compass, loudspeakers, ids, tuning)
         self.mixture = Mixture(framing, History(framing, size, tuning), tuning)
         self._demixer = Demixer(framing, self.mixture, size if settings.images else 1, tuning)
         edges = np.linspace(0, framing.learned_tiles, framing.parts + 1).astype(int).tolist()
         self._bands = list(map(slice, edges, edges[1:]))
         self.steps = 3 * framing.parts + 4 + settings.slots * (size if settings.images else 1)  # at most
 
+    @property
+    def behind(self) -> bool:
+        """Whether the filters have yet to hear of a birth or a handover."""
+        return self.roster.sources != self.mixture.sources
+
     def update(self, samples: np.ndarray, now: float, learning: bool, renderer: Renderer) -> Iterator[None]:
         """Learn from the segment with which `samples` ends, pausing after each step. Else only see who sounds."""
         mixture = self.mixture
         if learning:
-            self.roster.update(self._finder.process(samples, self._framing.segment, now, self.roster.delays()), now)
+            self.roster.follow(now)
             yield
         mixture.history.hear(samples)
         yield
-        if learning and self.roster.sources != mixture.sources:
+        if learning and self.behind:
             yield from self._seat()
         if not mixture.sources:
             return
@@ -74,13 +79,11 @@ class Learner:
 
     def _seat(self) -> Iterator[None]:
         self._demixer.seat(self.mixture.seat(self.roster.sources))
-        # What the sources' gains have in common is each microphone's own sensitivity.
-        amplitudes = 10 ** (np.mean([source.path.gains for source in self.roster.sources], 0) / 20)
         spans = self._travel_times()
         for band in self._bands:
             yield
             self.mixture.move(band)
-            self.mixture.assume_field(spans, amplitudes, band)
+            self.mixture.assume_field(spans, band)
 
     def _travel_times(self) -> np.ndarray:
         """The seconds that sound takes between each two microphones: given, or else guessed from the sources."""

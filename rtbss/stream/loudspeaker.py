@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from rtbss.spatial.delays import ArrivalFinder
+from rtbss.spatial.places import EVIDENCE, delays_of, separations
 from rtbss.stream.framing import Framing
-from rtbss.stream.path import separations
 
 _KEPT, _ENOUGH = 200, 8  # arrivals of the echo
-_CLEAR = 4.0  # fit * sqrt(bins) of an arrival that counts
+_CLEAR = 20.0  # the evidence of an arrival that counts
 _PATIENCE_SECONDS = 3.0  # of playback; with headphones no echo ever comes
 _YOUNG_RESIDUE, _RESIDUE = 2.0, 0.03  # the share of the echo's power that the canceller may leave, at first and later
 _ENERGY_SECONDS = 0.3
@@ -17,22 +16,22 @@ _PLAYING = 1e-3  # the peak of a playback channel that is in use
 class Loudspeakers:
     def __init__(self, framing: Framing, microphones: int) -> None:
         self._framing = framing
-        self._finder = ArrivalFinder(framing.rate, microphones, framing.onset_frame, framing.onset_tiles)
+        self._finder = framing.arrival_finder(microphones)
         self._places = np.zeros((0, microphones))
         self._played = 0.0
         self._energies = np.zeros(2)  # of the echo and of the rest, lately
         self.masking = False  # whether a newcomer could be a loudspeaker, or the room's answer to one
 
-    def hear(self, echo: np.ndarray, rest: np.ndarray, playback: np.ndarray, now: float) -> None:
-        """Take the `echo` removed from a segment and the `rest`, both with their past, and its `playback`."""
-        playing = bool(np.abs(playback).max() > _PLAYING)
+    def hear(self, echo: np.ndarray, rest: np.ndarray, playback: np.ndarray, end: int, now: float) -> None:
+        """Take the long hop that ends at `end` of the `echo` that was removed, the `rest`, and the `playback`."""
+        fresh, seconds = slice(end - self._framing.long_hop, end), self._framing.long_hop / self._framing.rate
+        playing = bool(np.abs(playback[:, fresh]).max() > _PLAYING)
         if playing:
-            self._played += self._framing.seconds
-            arrivals = self._finder.process(echo, self._framing.segment, now, self._places[:0])
-            clear = arrivals.fit * np.sqrt(arrivals.bins) > _CLEAR
-            self._places = np.vstack([self._places, arrivals.delays[clear]])[-_KEPT:]
-        self._energies *= np.exp(-self._framing.seconds / _ENERGY_SECONDS)
-        self._energies += [np.square(part[0, -self._framing.segment :]).sum() for part in (echo, rest)]
+            self._played += seconds
+            arrivals = self._finder.process(echo, end, now)
+            self._places = np.vstack([self._places, delays_of(arrivals[arrivals[:, EVIDENCE] > _CLEAR])])[-_KEPT:]
+        self._energies *= np.exp(-seconds / _ENERGY_SECONDS)
+        self._energies += [np.square(part[0, fresh]).sum() for part in (echo, rest)]
         removed, left = self._energies
         young = self._played < _PATIENCE_SECONDS
         unplaced = playing and young and (len(self._places) < 2 * _ENOUGH or self._played < 4 * _ENERGY_SECONDS)

@@ -19,6 +19,7 @@ from rtbss.stream.tuning import Tuning
 _VOTING_HERTZ = (60, 5000)  # the bins that decide who sounds
 _STALE_DISTANCE = 0.1  # DELAY_UNITs of motion after which a frame is not replayed
 _USUAL_SECONDS = 2.4
+_UNSHADOWED = 1.2  # the most by which a source's bass differs from all sources', as a factor
 _NO_BOUNDS = np.zeros(0)
 
 
@@ -42,7 +43,7 @@ class Mixture:
         """Model `sources` from now on, once each band has been through `move`. Returns the class that each was."""
         origins = [0, *(self.sources.index(source) + 1 if source in self.sources else None for source in sources)]
         self.sources, self._origins = list(sources), origins
-        self._former = [self.scatters, self.powers, self.counts]
+        self._former = [self.scatters, self.powers, self.counts]  # until the last band has moved
         self.scatters, self.powers, self.counts = (zeros(len(a), len(origins), *a.shape[2:]) for a in self._former)
         self._ages = np.array([0.0 if origin is None else self._ages[origin] for origin in origins])
         doubt = self._tuning.birth_doubt_seconds if None in origins else 1e-9
@@ -64,11 +65,14 @@ class Mixture:
         for former, present in zip(self._former, (self.scatters, self.powers, self.counts), strict=True):
             for k, origin in enumerate(self._origins):
                 present[band, k] = 0 if origin is None else former[band, origin] * self._trust[k]
+        if band.stop == len(self.counts):
+            self._former = []
 
-    def assume_field(self, spans: np.ndarray, amplitudes: np.ndarray, band: slice) -> None:
-        """Set the diffuse field from the travel times `spans` (M, M) between microphones, and their `amplitudes`."""
+    def assume_field(self, spans: np.ndarray, band: slice) -> None:
+        """Set the diffuse field from the travel times `spans` (M, M) between microphones."""
         hertz = self.history.hertz.reshape(-1, LANES)[band].ravel().astype(np.float32)
         # The coherence is real, so its packed form is its upper triangle, scaled.
+        amplitudes = self.history.sensitivities
         scales = pack(np.outer(amplitudes, amplitudes)).astype(np.float32)
         upper = np.flatnonzero(scales)
         coherence = scales[upper, None] * np.sinc(2 * spans.ravel()[upper, None].astype(np.float32) * hertz)
@@ -76,9 +80,12 @@ class Mixture:
         self.diffuse[band, :: self._size + 1] *= 1 + self._tuning.prior_white
 
     def _read_paths(self) -> np.ndarray:
-        paths = np.zeros((len(self.sources) + 1, 2, self._size), np.float32)
+        paths = np.zeros((len(self.sources) + 1, 3, self._size), np.float32)
         for k, source in enumerate(self.sources, 1):
             paths[k, 0], paths[k, 1] = source.path.delays, source.path.amplitudes
+        # Gains are measured mainly in the treble, where a body may shadow a microphone. The bass is more even.
+        common = self.history.sensitivities
+        paths[1:, 2] = np.minimum(np.maximum(paths[1:, 1], common / _UNSHADOWED), common * _UNSHADOWED)
         return paths
 
     def begin(self, now: float, replay: bool) -> None:

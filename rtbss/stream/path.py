@@ -6,11 +6,11 @@ import numpy as np
 
 from rtbss.dsp.jit import kernel
 from rtbss.inference.gp import predict
+from rtbss.spatial.places import LEAST_WIDTH
 
 DELAY_UNIT = 62.5e-6  # seconds: 2 cm of air. Distances between paths are root mean squares in this unit.
 _GAIN_UNIT = 10.0  # dB that are as hard to measure as one DELAY_UNIT
 _REMEMBERED = 20  # measurements
-_LEAST_WIDTH = 0.3  # DELAY_UNITs
 _STILL = 0.01  # DELAY_UNITs a second
 _COASTING = 0.5  # seconds for which a motion is carried on after the source falls silent
 # Candidate kernels amplitude^2 exp(-dt^2 / 2 length^2), from a seated talker to a brisk walk, with their log priors.
@@ -110,30 +110,9 @@ class Path:
     def reach(self, now: float) -> float:
         """The separation within which an arrival is this source's: more while it moves or is uncertain."""
         unheard = min(now - self.last_heard, 3.0)
-        return 1 + min((2 * self.spread + (0.5 + unheard) * self.speed) / _LEAST_WIDTH, 2.0)
+        return 1 + min((2 * self.spread + (0.5 + unheard) * self.speed) * DELAY_UNIT / LEAST_WIDTH, 1.5)
 
     def deviations(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictive deviations of the delays, in seconds, and of the gains, in dB."""
         delays, gains = np.sqrt(np.abs(self._state[:, 1]))
         return delays * DELAY_UNIT, gains * _GAIN_UNIT
-
-
-@kernel
-def separations(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """How far each row of delays in `a` lies from each in `b`, in units of the width of one talker at b's place.
-
-    That width is about 15 degrees, but no less than can be measured.
-    """
-    size = a.shape[1]
-    out = np.empty((len(a), len(b)))
-    for j in range(len(b)):
-        extent = 0.0
-        for m in range(size):
-            extent += b[j, m] ** 2
-        width = max(_LEAST_WIDTH * DELAY_UNIT, 0.15 * math.sqrt(extent / size))
-        for i in range(len(a)):
-            squares = 0.0
-            for m in range(size):
-                squares += (a[i, m] - b[j, m]) ** 2
-            out[i, j] = math.sqrt(squares / size) / width
-    return out

@@ -9,9 +9,9 @@ from rtbss.dsp.jit import kernel
 from rtbss.dsp.lanes import LANES
 from rtbss.dsp.subband import OVERLAP, STRIDE, filter_band, frame_windows, partition, partition_windows
 from rtbss.dsp.tiles import tile_count, zeros
-from rtbss.dsp.views import complexes, real_scratch, reals
+from rtbss.dsp.views import complexes, reals
 from rtbss.stream.framing import Framing
-from rtbss.stream.postfilter import post_filter
+from rtbss.stream.postfilter import LEAK, mask_settings, post_filter, restore_levels
 from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
 
@@ -24,11 +24,13 @@ def _render(
     end: int,
     windows: np.ndarray,
     offsets: np.ndarray,  # (M,) DC
+    offset_step: float,
     ring: np.ndarray,  # (tiles, frames, M, 2, LANES)
     newest: int,
     taps: np.ndarray,  # (tiles, rows * partitions, M, 2, LANES)
-    powers: np.ndarray,  # (tiles, sources, LANES)
-    settings: np.ndarray,  # the post-filter's two, then the offsets' step
+    powers: np.ndarray,  # (tiles, 2, sources, LANES)
+    levels: np.ndarray,  # (2, sources)
+    settings: np.ndarray,  # the post-filter's
     bands: np.ndarray,  # (tiles, rows, 2, LANES)
     tails: np.ndarray,  # (rows, frame): the overlap-add
     columns: np.ndarray,  # (rows,): where each goes in `out`
@@ -44,7 +46,7 @@ def _render(
     spectrum = np.zeros((channels, size // 2 + LANES), np.complex64)
     result = np.zeros((rows, size // 2 + LANES), np.complex64)
     axis = np.ones(1, np.int64)
-    work = real_scratch((2, smoothed.shape[1]))
+    cues = np.empty((tiles + 1, smoothed.shape[2]), np.float32)
     for step in range(hops):
         first = end + step * hop - size
         for m in range(channels):
@@ -53,7 +55,7 @@ def _render(
                 frame[m, n] = (samples[m, np.uint64(first + n)] - offset) * windows[0, n]
         forward(frame, spectrum, axis)
         for m in range(channels):
-            offsets[m] += settings[2] * spectrum[m, 0].real / (size / 2)
+            offsets[m] += offset_step * spectrum[m, 0].real / (size / 2)
             if abs(offsets[m]) < 1e-12:  # silence in, exact silence out
                 offsets[m] = 0
         newest = (newest + 1) % depth
@@ -63,8 +65,9 @@ def _render(
         for tile in range(tiles):
             for row in range(rows):
                 outputs[tile, row] = filter_band(frames[tile], newest, filters[tile], row * partitions, partitions)
-            if settings[0] < 1 and smoothed.shape[1] > 1:
-                post_filter(outputs[tile], smoothed[tile], work, settings)
+        if settings[LEAK] < 1 and smoothed.shape[2] > 1:
+            post_filter(outputs, smoothed, cues, settings)
+            restore_levels(outputs, levels, settings)
         gather_bins(bands, result)
         backward(result, block, axis)
         for row in range(rows):
@@ -92,9 +95,8 @@ class Renderer:
         self._tiles = tile_count(OVERLAP * framing.hop // 2)
         self._ring, self._newest = zeros(self._tiles, STRIDE * framing.taps, microphones, 2, LANES), 0
         self._offsets = zeros(microphones)
-        hop = framing.hop / framing.rate
-        kept, step = math.exp(-hop / tuning.mask_seconds), 1 - math.exp(-hop / _OFFSET_SECONDS)
-        self._settings = np.array([1 if linear else tuning.leak, kept, step], np.float32)
+        self._offset_step = 1 - math.exp(-framing.hop / framing.rate / _OFFSET_SECONDS)
+        self._settings = mask_settings(framing.rate, OVERLAP * framing.hop, framing.hop, linear, tuning)
         self._tails = zeros(0, OVERLAP * framing.hop)
         self.seats: dict[Source, tuple[int, int]] = {}  # the id and slot under which each is written
         self._taps = self._staged = zeros(self._tiles, 0, *self._ring.shape[2:])
@@ -124,12 +126,13 @@ class Renderer:
         self.seats, self._tails = seats, tails.reshape(-1, size)
         columns = [slot * self._width + reference for reference in self._references for _, slot in seats.values()]
         self._columns = np.array(columns, np.int64)
-        self._powers = zeros(self._tiles, len(seats), LANES)
+        self._powers = zeros(self._tiles, 2, len(seats), LANES)
+        self._levels = zeros(2, len(seats))
         self._bands = zeros(self._tiles, len(columns), 2, LANES)
 
     def process(self, samples: np.ndarray, end: int, out: np.ndarray, start: int, hops: int) -> None:
         """Render `hops` frames of `samples`, the first of which ends at `end`, into `out`[:, start:]."""
         self._newest = _render(
-            samples, end, self._windows, self._offsets, self._ring, self._newest, self._taps, self._powers,
-            self._settings, self._bands, self._tails, self._columns, out, start, hops,
+            samples, end, self._windows, self._offsets, self._offset_step, self._ring, self._newest, self._taps,
+            self._powers, self._levels, self._settings, self._bands, self._tails, self._columns, out, start, hops,
         )  # fmt: skip

@@ -4,76 +4,79 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rtbss.spatial.delays import Arrivals
 from rtbss.spatial.directions import Compass
+from rtbss.spatial.places import EVIDENCE, INFORMATION, PATH, TIME, VOICE, no_arrivals
 from rtbss.stream.births import Births, Proposal
+from rtbss.stream.framing import Framing
 from rtbss.stream.loudspeaker import Loudspeakers
-from rtbss.stream.path import Path, separations
+from rtbss.stream.path import Path
 from rtbss.stream.settings import Settings
 from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
 
-_CHANCE_STRENGTH = 2.0  # fit * sqrt(bins) that noise reaches
-_LEAST_SUPPORT = 1.5  # strength beyond chance, in a segment, before a path is moved
 _SPEAKING_SECONDS = 0.75
 _VACANT_SECONDS = 1.5  # without an arrival, before a slot may be taken
 _MOST_UNSEATED = 2  # ignored sources that are modelled all the same, so that the filters cancel them
 
 
 class Roster:
+    """Call `hear` after each long hop, and `follow` after each segment."""
+
     def __init__(
-        self, microphones: int, settings: Settings, compass: Compass | None, ids: Iterator[int], tuning: Tuning
+        self,
+        framing: Framing,
+        size: int,
+        settings: Settings,
+        compass: Compass | None,
+        loudspeakers: Loudspeakers | None,
+        ids: Iterator[int],
+        tuning: Tuning,
     ) -> None:
         self.sources: list[Source] = []
-        self._size, self._settings, self._compass, self._ids, self._tuning = microphones, settings, compass, ids, tuning
-        self.loudspeakers: Loudspeakers | None = None
-        self._births = Births(microphones, compass, tuning)
+        self._size, self._settings, self._compass, self._ids, self._tuning = size, settings, compass, ids, tuning
+        self._loudspeakers = loudspeakers
+        self._finder = framing.arrival_finder(size)
+        self._births = Births(size, compass, tuning)
+        self._listen(0.0)
 
     def delays(self) -> np.ndarray:
         return np.array([source.path.delays for source in self.sources]).reshape(-1, self._size)
 
-    def update(self, arrivals: Arrivals, now: float) -> None:
-        support = arrivals.fit * np.sqrt(arrivals.bins) - _CHANCE_STRENGTH
-        unclaimed = support > 0
-        if self.sources and len(support):
-            distances = separations(arrivals.delays, self.delays()) / [
-                source.path.reach(now) for source in self.sources
-            ]
-            owners = np.where(unclaimed & (distances.min(1) < 1), distances.argmin(1), -1)
-            owned = owners == np.arange(len(self.sources))[:, None]
-            weights = owned * arrivals.information
-            for source, weight, summed in zip(self.sources, weights, (owned @ support).tolist(), strict=True):
-                # After a silence, a stray arrival must not drag the path away.
-                if summed > _LEAST_SUPPORT * (1 if now - source.path.last_heard < 2 else 2):
-                    information = weight.sum()
-                    share = weight / information
-                    self._observe(
-                        source,
-                        share @ arrivals.times,
-                        share @ arrivals.delays,
-                        share @ arrivals.gains,
-                        information,
-                        now,
-                    )
-            unclaimed &= owners < 0
-        if self.loudspeakers and self.loudspeakers.masking:
-            return
-        self._births.add(arrivals, unclaimed, now)
-        for _ in range(2):
-            # While someone is known to be speaking, others fill their pauses, so less swing will do.
-            speaking = any(now - source.path.last_heard < _SPEAKING_SECONDS for source in self.sources)
-            swing = arrivals.swing + self._tuning.crowded_swing * speaking
-            if not (proposal := self._births.propose(swing, now, self.delays())):
-                break
-            self.admit(proposal, now)
+    def _listen(self, now: float) -> None:
+        """Start an empty pool of arrivals for each source, about its present place."""
+        self._listeners = list(self.sources)
+        reaches = np.array([source.path.reach(now) for source in self.sources])
+        self._known = (self.delays(), reaches, no_arrivals(self._size, len(self.sources)))
 
-    def _observe(
-        self, source: Source, time: float, delays: np.ndarray, gains: np.ndarray, information: float, now: float
-    ) -> None:
-        source.path.observe(time, delays, gains, information, now)
+    def hear(self, samples: np.ndarray, end: int, now: float) -> None:
+        """Find the arrivals in the long hop of `samples` that ends at `end`, and admit whoever they reveal."""
+        if self._listeners != self.sources:
+            self.follow(now)
+        strays = self._finder.process(samples, end, now, self._known)
+        if len(strays) and not (self._loudspeakers and self._loudspeakers.masking):
+            speaking = any(now - source.path.last_heard < _SPEAKING_SECONDS for source in self.sources)
+            if proposal := self._births.propose(strays, now, self._known[0], speaking):
+                self.admit(proposal, now)
+
+    def follow(self, now: float) -> None:
+        """Move each source's path to where its arrivals have come from."""
+        tuning = self._tuning
+        for source, pool in zip(self._listeners, self._known[2], strict=True):
+            # After a pause, a clink or a neighbour's reflection must not drag the path away.
+            if now - source.path.last_heard < tuning.pause_seconds:
+                convincing = pool[EVIDENCE] > tuning.path_evidence
+            else:
+                convincing = pool[EVIDENCE] > tuning.return_evidence and pool[VOICE] > tuning.return_voice
+            if convincing and source in self.sources:
+                self._observe(source, pool, now)
+        self._listen(now)
+
+    def _observe(self, source: Source, arrival: np.ndarray, now: float) -> None:
+        delays, gains = arrival[PATH:].reshape(2, -1)
+        source.path.observe(arrival[TIME], delays, gains, arrival[INFORMATION], now)
         if self._compass:
             source.azimuth, source.elevation = self._compass.angles(source.path.delays)
-        own = self.loudspeakers is not None and self.loudspeakers.stand_at(source.path.delays)
+        own = self._loudspeakers is not None and self._loudspeakers.stand_at(source.path.delays)
         source.ignored = own or self._settings.ignores(source.azimuth)
         if not source.id and not source.ignored:
             self._seat(source, now)
@@ -81,7 +84,7 @@ class Roster:
     def admit(self, proposal: Proposal, now: float, id: int = 0, slot: int = -1) -> None:
         """Add a source. Without an `id` it takes a free slot, else that of whoever has been silent for longest."""
         source = Source(Path(self._size, self._tuning.gp), proposal.first_heard, now, id, slot)
-        self._observe(source, *proposal[1:], now)
+        self._observe(source, proposal.arrival, now)
         if source.id or source.ignored:
             self.sources.append(source)
         unseated = [other for other in self.sources if not other.id]

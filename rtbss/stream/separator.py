@@ -47,13 +47,13 @@ class Separator:
         width = len(layout.microphones) if settings.images else 1
         self._out = np.zeros((self.slots * width, framing.hop + framing.segment), np.float32)
         self._ids, self._clock = itertools.count(1), 0
-        self._slot_ids: tuple[int, ...] = ()
         self.reset()
 
     def reset(self) -> None:
         """Forget every source. Ids go on counting."""
         self._chain = Chain(self._framing, self._layout, self._watch.rows, self.settings, self._ids, self._tuning)
         self._out[:] = 0
+        self._read_seats()
         self._report()
 
     def process(self, block: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ class Separator:
         hop, segment = framing.hop, framing.segment
         while done < len(block):
             chain, at = self._chain, self._clock % segment
-            stride = hop if chain.busy else segment
+            stride = hop if chain.busy else framing.long_hop
             count = min(len(block) - done, stride - at % stride)
             if admit(block[done : done + count], self._columns, self._raw, framing.past + at):
                 self._watch.note_faults()
@@ -79,10 +79,12 @@ class Separator:
             start, ids = self._clock - self.latency, self._slot_ids
             self._clock += count
             done += count
-            if at + count == segment:
-                self._end_segment()
-            finished = self._clock % hop == 0 and self._chain.busy and self._chain.step()
-            snapshots = (self._report(),) if finished else ()
+            if self._clock % framing.long_hop == 0:
+                self._end_long_hop(at + count)
+            snapshots: tuple[Snapshot, ...] = ()
+            if self._clock % hop == 0 and self._chain.busy and self._chain.step():
+                self._read_seats()
+                snapshots = (self._report(),) if self._report_due else ()
             audio = images[:, :, chain.first]
             pieces.append(Piece(start, ids, audio, reference, images if self.settings.images else None, snapshots))
         return pieces
@@ -98,21 +100,29 @@ class Separator:
         # One array type, so that no block makes a kernel compile again.
         return np.require(block, np.float32, ["C", "W", "A"])
 
-    def _end_segment(self) -> None:
+    def _end_long_hop(self, at: int) -> None:
+        """`at` is how much of the segment has come."""
         framing, watch, chain, now = self._framing, self._watch, self._chain, self._clock / self.rate
-        watch.inspect(self._raw[: len(self._layout.microphones), framing.past :])
+        if at == framing.segment or not watch.heard:  # a dead channel must be known before the first birth
+            watch.inspect(self._raw[: len(self._layout.microphones), framing.past : framing.past + at])
         if watch.rows != chain.rows:
             self._chain = Chain(framing, self._layout, watch.rows, self.settings, self._ids, self._tuning)
-            self._chain.inherit(chain, now)
-            self._chain.prime(self._raw)
-        self._chain.end_segment(self._raw, self._out, now, self.learning and watch.usable)
-        self._raw, self._out = carry_over(self._raw, framing.past), carry_over(self._out, framing.hop)
+            self._chain.take_over(chain, self._raw, now)
+        learning = self.learning and watch.usable
+        if learning:
+            self._chain.end_long_hop(self._raw, at, now)
+        if at == framing.segment:
+            self._chain.end_segment(self._out, now, learning)
+            self._report_due = True  # once a segment: the early update for a birth gives no snapshot
+            self._raw, self._out = carry_over(self._raw, framing.past), carry_over(self._out, framing.hop)
+
+    def _read_seats(self) -> None:
+        ids = {slot: id for id, slot in self._chain.renderer.seats.values()}
+        self._slot_ids = tuple(ids.get(slot, 0) for slot in range(self.slots))
 
     def _report(self) -> Snapshot:
-        chain, framing = self._chain, self._framing
-        seats = chain.renderer.seats
-        ids = {slot: id for id, slot in seats.values()}
-        self._slot_ids = tuple(ids.get(slot, 0) for slot in range(self.slots))
+        chain, framing, seats = self._chain, self._framing, self._chain.renderer.seats
+        self._report_due = False
         self.snapshot = Snapshot(
             time=(self._clock - self._clock % framing.segment) / self.rate,
             sources=tuple(describe_source(source, *seat) for source, seat in seats.items()),

@@ -25,7 +25,7 @@ class Settings:
     ignore: tuple[tuple[float, float], ...] = ()  # degrees, each anticlockwise from the first to the second
 
     def __post_init__(self) -> None:
-        for name, count in (("sources", self.sources), ("max_sources", self.max_sources)):
+        for name, count in (("the number of sources", self.sources), ("the most sources", self.max_sources)):
             if count is not None and not 1 <= count <= MOST_SOURCES:
                 raise InputError(f"{name} must be from 1 to {MOST_SOURCES}, not {count}")
         shortest, longest = LATENCY_RANGE_MS
@@ -37,4 +37,6 @@ class Settings:
         return self.sources or self.max_sources
 
     def ignores(self, azimuth: float | None) -> bool:
-        return azimuth is not None and any((azimuth - start) % 360 <= (end - start) % 360 for start, end in self.ignore)
+        return azimuth is not None and any(
+            end - start >= 360 or (azimuth - start) % 360 <= (end - start) % 360 for start, end in self.ignore
+        )

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tuning:
-    # Births
-    birth_evidence: float = 2.5  # summed over a cluster of arrivals that no source explains
-    first_birth_evidence: float = 1.0
-    voice_swing: float = 10.0  # dB by which the voice band must rise and stay risen
-    crowded_swing: float = 10.0  # dB less, while a known source speaks
+    # Births and paths: what a pool of arrivals must reach, in nats
+    birth_evidence: float = 38.0
+    birth_voice: float = 17.0
+    crowded_voice: float = 12.0  # while a known source speaks
+    birth_seconds: float = 1.2  # over which arrivals are pooled
+    path_evidence: float = 15.0  # in a segment, to move a path
+    pause_seconds: float = 1.0
+    return_evidence: float = 35.0
+    return_voice: float = 10.0
     handover: bool = True  # give a talker who has changed places their old output back
 
     # The spatial model
@@ -47,5 +51,5 @@ class Tuning:
     filter_prior: float = 0.12  # segments' worth of the mixture, from the direct path
     ica_step: float = 0.9
     ica_floor: float = 0.01  # of a point's power, under each source's variance
-    leak: float = 0.35  # the power that a filter is taken to pass of the other sources
+    leak: float = 0.32  # the power that a filter is taken to pass of the other sources
     mask_seconds: float = 0.025  # over which the post-filter smooths power

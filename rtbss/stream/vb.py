@@ -9,7 +9,7 @@ The tiled arguments come first, so that a caller can pass any band of tiles.
 
 import numpy as np
 
-from rtbss.dsp.floor import track_floor
+from rtbss.dsp.floor import track_floor, trust_in_floor
 from rtbss.dsp.hermitian import add_scaled, cholesky, entry, invert, outer, put_upper, trace
 from rtbss.dsp.jit import inline, kernel
 from rtbss.dsp.lanes import Lanes, abs2, cis, conj, exp, log, splat, where_above
@@ -17,6 +17,8 @@ from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch, real
 from rtbss.inference.posteriors import TINY, class_posteriors
 
 LOADING = 1e-5  # of the mean eigenvalue: what float32 needs to factor a small array's covariance
+_SHADOWED = 2 * np.pi * 1200  # rad/s: longer waves go round a head or a casing
+_FILLING_SECONDS = 0.3
 _RUMBLE = 2 * np.pi * 65  # rad/s: below any voice
 
 
@@ -38,7 +40,8 @@ def background_priors(
             power = splat(0.0)
             for m in range(frames.shape[2]):
                 power += abs2(frames[tile, places[t], m])
-            ratio = power / (gate * track_floor(states[tile], power, seconds) + 1e-12 * power + TINY)
+            lowest = track_floor(states[tile], power, seconds, _FILLING_SECONDS)
+            ratio = power / (gate * lowest * trust_in_floor(states[tile]) + 1e-12 * power + TINY)
             out[tile, places[t]] = where_above(frequencies[tile], _RUMBLE, log(least + 1 / (1 + ratio * ratio)), 40.0)
 
 
@@ -51,10 +54,13 @@ def _normalise(covariance: View, size: int) -> None:
 
 @inline
 def prior_covariance(diffuse: View, angular: Lanes, path: np.ndarray, blur: float, steering: View, out: View) -> None:
-    """Write a a^H + blur * diffuse, with trace M. `path` (2, M) holds the delays and amplitudes that make a."""
-    size = steering.shape[0]
+    """Write a a^H + blur * diffuse, with trace M.
+
+    `path` (3, M) makes a: it holds the delays, the amplitudes in the treble, and those in the bass.
+    """
+    size, shadow = steering.shape[0], angular * angular / (angular * angular + _SHADOWED**2)
     for m in range(size):
-        steering[m] = cis(angular * -path[0, m]) * path[1, m]
+        steering[m] = cis(angular * -path[0, m]) * (path[2, m] + (path[1, m] - path[2, m]) * shadow)
     outer(steering, out)
     add_scaled(out, splat(blur), diffuse)
     _normalise(out, size)

@@ -34,6 +34,7 @@ class Watch:
         self.rows = list(range(len(numbers)))  # the microphones to use
         self.left_out: dict[int, str] = {}
         self.usable = True
+        self.heard = False  # anything but digital silence
         self._said: set[str] = set()
         self._warnings: list[str] = []
 
@@ -41,7 +42,8 @@ class Watch:
         self._say_once("the input holds NaN, infinite or absurdly large samples; they were replaced by silence")
 
     def inspect(self, segment: np.ndarray) -> None:
-        """Look at a segment of (microphones, samples)."""
+        """Look at a segment, or at its beginning: (microphones, samples)."""
+        self.heard = self.heard or bool(segment.any())
         left_out = self._check.process(segment) if self._check else {}
         rows = [row for row in range(len(segment)) if row not in left_out]
         named = {self._numbers[row]: reason for row, reason in left_out.items()}

@@ -7,13 +7,14 @@ from scipy import special, stats
 from rtbss.dsp.hermitian import pack, unpack
 from rtbss.dsp.jit import kernel
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
-from rtbss.dsp.views import complexes, real_scratch, reals
+from rtbss.dsp.views import complexes, reals
 from rtbss.inference.ard import digamma
 from rtbss.inference.gp import predict
 from rtbss.stream import vb
 from rtbss.stream.alignment import align
 from rtbss.stream.demixer import steer_filters, wiener_filters
-from rtbss.stream.postfilter import post_filter
+from rtbss.stream.postfilter import mask_settings, post_filter, restore_levels
+from rtbss.stream.tuning import Tuning
 
 BINS, FRAMES, SIZE, CLASSES = 32, 4, 3, 3
 RNG = np.random.default_rng(0)
@@ -44,8 +45,9 @@ X = noise(BINS, FRAMES, SIZE)
 ANGULAR = np.linspace(500, 20000, BINS)
 SUMS = outer(noise(BINS, CLASSES, 6, SIZE)).sum(2)
 DIFFUSE = np.broadcast_to(0.3 + np.eye(SIZE), (BINS, SIZE, SIZE))
-PATHS = np.stack([RNG.normal(size=(CLASSES, SIZE)) * 1e-4, RNG.uniform(0.5, 2, (CLASSES, SIZE))], 1).astype(np.float32)
-PRIOR = with_trace(outer(PATHS[:, 1] * np.exp(-1j * ANGULAR[:, None, None] * PATHS[:, 0])) + 0.5 * DIFFUSE[:, None])
+PATHS = (RNG.uniform(0.5, 2, (CLASSES, 3, SIZE)) * [[1e-4], [1], [1]]).astype(np.float32)
+AMPLITUDES = PATHS[:, 1] + (PATHS[:, 2] - PATHS[:, 1]) / (1 + (ANGULAR[:, None, None] / (2 * np.pi * 1200)) ** 2)
+PRIOR = with_trace(outer(AMPLITUDES * np.exp(-1j * ANGULAR[:, None, None] * PATHS[:, 0])) + 0.5 * DIFFUSE[:, None])
 SPECTRA, PLACES = to_tiles(X.transpose(1, 2, 0)), np.arange(FRAMES)
 
 
@@ -108,17 +110,36 @@ def test_wiener_filters_and_the_ica_step():
 
 
 @kernel
-def mask(outputs, powers, settings):
-    post_filter(complexes(outputs), reals(powers), real_scratch((2, len(powers))), settings)
+def mask(outputs, powers, cues, settings):
+    post_filter(complexes(outputs), reals(powers), cues, settings)
+
+
+@kernel
+def restore(outputs, means, settings):
+    restore_levels(complexes(outputs), means, settings)
 
 
 def test_the_post_filter_shares_out_what_it_removes():
-    y, before = noise(3, 16), RNG.uniform(0, 2, (3, 16))
+    y, before = noise(3, BINS), RNG.uniform(0, 2, (2, 3, BINS))
     outputs = to_tiles(y)
-    mask(outputs[0], to_tiles(before)[0], np.array([0.3, 0.6], np.float32))
-    shares = (0.6 * before + abs(y) ** 2) / (0.6 * before + abs(y) ** 2).sum(0)
+    mask(outputs, to_tiles(before), zeros(3, 3), np.array([0.3, 0.6, 0.9, 1], np.float32))
+    present, usual = np.array([0.6, 0.9])[:, None, None] * before + abs(y) ** 2
+    near = (present / present.sum(0)).reshape(3, 2, 16).sum(2) @ [[1.5, 0.5], [0.5, 1.5]]
+    rise = (present / usual)[:, :16].sum(1, keepdims=True)
+    variances = (present * near.repeat(16, 1)) ** (2 / 3) * rise**0.5 / usual**0.25
+    shares = variances / variances.sum(0)
     kept = y * shares / (shares + 0.3 * (1 - shares))
-    np.testing.assert_allclose(from_complex_tiles(outputs, 16), kept + shares * (y - kept).sum(0), atol=1e-5)
+    np.testing.assert_allclose(from_complex_tiles(outputs, BINS), kept + shares * (y - kept).sum(0), atol=1e-4)
+
+
+@pytest.mark.parametrize("passed", [1.0, 0.5])
+def test_most_of_the_level_that_a_wiener_filter_loses_is_restored(passed):
+    means, settings, levels = zeros(2, 2), mask_settings(16000, 512, 128, False, Tuning()), []
+    for talkers in noise(300, 2, 256):
+        outputs = to_tiles(passed * talkers + (1 - passed) * talkers[::-1])
+        restore(outputs, means, settings)
+        levels.append(np.mean(from_complex_tiles(outputs, 256) * talkers.conj()).real / 2)
+    assert np.mean(levels[100:]) == pytest.approx(passed**0.3, rel=0.02)
 
 
 def test_gaussian_process_prediction():

@@ -24,6 +24,25 @@ def test_three_talkers_are_counted_and_separated_whatever_the_geometry(array):
     assert gains(room.mix, room.references, sources, after(4)).min() > 8
 
 
+@pytest.mark.parametrize("start", [3.0, 3.08, 3.16])
+def test_a_newcomer_is_heard_within_a_third_of_a_second_over_another_talker(start):
+    room = scene(2, 6, turns=(((0, 6),), ((start, 6),)))
+    spoken, heard = (
+        np.argmax(np.abs(audio[:, 1]) > 0.1 * np.abs(room.references[:, 1]).max())
+        for audio in (room.references, run(room.mix).sources)
+    )
+    assert -0.05 < (heard - spoken) / RATE < 0.33
+
+
+def test_a_talker_twelve_decibels_softer_and_forty_degrees_away_is_found():
+    cast = [Talker(speech(0, 8), 30, 0, ()), Talker(speech(1, 8), 70, 0, ())]
+    room = simulate(cast, PUCK, seconds=8, rate=RATE, rt60=0.3, snr=40, seed=0)
+    mix = room.mix - 0.75 * room.images[:, 1]
+    sources = run(mix).sources
+    assert sources.shape[1] == 2
+    assert gains(mix, room.references * [1, 0.25], sources, after(4))[1] > 10
+
+
 def test_a_lone_talker_passes_whole_on_one_output():
     room = scene(1)
     sources = run(room.mix).sources
@@ -47,6 +66,13 @@ def test_noise_alone_is_no_talker():
         field += rng.normal(size=(len(hertz), 2)).view(complex) * np.exp(2j * np.pi * hertz * delays)
     noise = np.fft.irfft(field / np.sqrt(hertz + 50), axis=0)
     assert run(0.05 * noise / noise.std(), array=PUCK).sources.shape[1] == 0
+
+
+def test_knocks_are_no_talker():
+    rng = np.random.default_rng(0)
+    knocks = rng.normal(size=12 * RATE) * np.exp(-((np.arange(12 * RATE) + RATE) % (2 * RATE)) / (0.005 * RATE))
+    room = simulate([Talker(knocks, 30, 0, ())], PUCK, seconds=12, rate=RATE, rt60=0.2, snr=20, seed=0)
+    assert run(room.mix, array=PUCK).sources.shape[1] == 0
 
 
 def test_a_walking_talker_is_followed_on_one_output():
@@ -84,6 +110,23 @@ def test_an_output_goes_with_the_voice_not_the_seat(second_voice, kept):
     talker = min(result.snapshots[-1].sources, key=lambda source: abs(source.azimuth - 130))
     assert talker.azimuth == pytest.approx(130, abs=5)
     assert talker.id == (1 if kept else 2)
+
+
+def test_talkers_keep_their_outputs_at_once_when_the_array_is_turned():
+    cast = [
+        Talker(speech(voice, 12), seat + turn, 0, (turns,))
+        for voice, seat in enumerate((30, 170))
+        for turn, turns in ((0, (0, 7)), (60, (7, 12)))
+    ]
+    result = run(simulate(cast, PUCK, seconds=12, rate=RATE, rt60=0.2, snr=30, seed=0).mix, array=PUCK)
+    before, later = (next(s for s in result.snapshots if s.time > time).sources for time in (6.5, 8.9))
+    turns = {source.id: source.azimuth for source in later}
+    assert [turns[source.id] - source.azimuth for source in before] == pytest.approx([60, 60], abs=8)
+    assert len(later) == 2
+
+
+def test_a_whole_circle_can_be_ignored():
+    assert run(scene().mix, array=PUCK, ignore=((0, 360),)).sources.shape[1] == 0
 
 
 def test_an_ignored_direction_gets_no_output_and_is_cancelled():
