@@ -58,7 +58,7 @@ class Link:
 
     def _send(self, kind: str, body: Any) -> None:
         with self._lock:
-            wire.send(self._outgoing, kind, body)
+            wire.send(self._outgoing, wire.encode(kind, body))
 
     def _listen(self) -> None:
         while message := wire.receive(self._incoming):

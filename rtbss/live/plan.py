@@ -3,11 +3,13 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rtbss.errors import InputError
 from rtbss.io.odas import parse_address
@@ -94,9 +96,7 @@ class Plan:
 
     def as_json(self) -> dict[str, Any]:
         """Plain data, from which `Plan(**data)` makes the same plan."""
-        data = {item.name: getattr(self, item.name) for item in fields(self)}
-        paths = {name: str(Path(data[name])) for name in ("file", "names", "folder", "record") if data[name]}
-        return data | paths | {"settings": settings_as_json(self.settings)}
+        return _plain(vars(self) | {"settings": settings_as_json(self.settings)})
 
 
 def dated_folder(parent: Path = Path(), prefix: str = "rtbss") -> Path:
@@ -110,3 +110,14 @@ def settings_as_json(settings: dict[str, Any]) -> dict[str, Any]:
     """The array goes in whole, so that the settings hold when its file has changed or gone."""
     array = settings.get("array")
     return settings if array is None else settings | {"array": load_array(array).as_json()}
+
+
+def _plain(value: Any) -> Any:
+    """Paths as text, and ranges, sets and NumPy's values as Python's lists and numbers."""
+    if isinstance(value, dict):
+        return {name: _plain(member) for name, member in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range | set):
+        return [_plain(member) for member in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -49,7 +49,7 @@ class EngineProcess:
         self._pieces: queue.Queue[tuple[Piece, int, int]] = queue.Queue(maxsize=8)
         self._ended, self._closing, self._stopping = threading.Event(), threading.Event(), threading.Event()
         self._silence: float | None = 0.0  # seconds for which a message has been awaited; None while one is handled
-        described = plan.as_json()
+        described = wire.encode("plan", plan.as_json())
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - ALSA chatters on stderr; `_follow` closes it
         self._process = subprocess.Popen(
             [sys.executable, "-c", _LAUNCH, *sys.path],
@@ -61,7 +61,7 @@ class EngineProcess:
         self.pid = self._process.pid
         self._outbox = Spool(_PIPE_BYTES, patient=True)
         self._pcm = Spool(_PIPE_BYTES, patient=True)
-        self._send("plan", described)
+        self._outbox.put(0, wire.send, self._process.stdin, described)
         threading.Thread(target=self._follow, daemon=True).start()
         threading.Thread(target=self._watch, daemon=True).start()
         if plan.file is None and plan.device == PIPE:
@@ -114,7 +114,8 @@ class EngineProcess:
         self._send("command", {"type": kind} | arguments)
 
     def _send(self, kind: str, body: Any, weight: int = 0) -> bool:
-        return self._outbox.put(weight, wire.send, self._process.stdin, kind, body)
+        """Encoded here, so that a wrong argument is raised to the caller and does not stop the outbox."""
+        return self._outbox.put(weight, wire.send, self._process.stdin, wire.encode(kind, body))
 
     def _relay(self, descriptor: int) -> None:
         with suppress(OSError):

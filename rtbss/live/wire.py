@@ -17,7 +17,7 @@ _CLASSES = {
 }
 
 
-def send(pipe: IO[bytes], kind: str, body: Any = None) -> None:
+def encode(kind: str, body: Any = None) -> bytes:
     """`body` may hold numbers, text, bytes, arrays, tuples, dictionaries and the classes listed above."""
     blobs: list[bytes] = []
 
@@ -35,7 +35,11 @@ def send(pipe: IO[bytes], kind: str, body: Any = None) -> None:
         raise TypeError(f"cannot send a {type(value).__name__}")
 
     text = json.dumps([kind, body], default=plain).encode()
-    pipe.write(b"".join([_LENGTHS.pack(len(text), sum(map(len, blobs))), text, *blobs]))
+    return b"".join([_LENGTHS.pack(len(text), sum(map(len, blobs))), text, *blobs])
+
+
+def send(pipe: IO[bytes], message: bytes) -> None:
+    pipe.write(message)
     pipe.flush()
 
 

@@ -26,7 +26,7 @@ def test_a_snapshot_crosses_the_wire_whole_and_a_torn_message_is_the_end():
     detail = Detail(np.arange(3.0), 0.064, np.ones((1, 3), np.float16), np.zeros((0, 2, 3)), responses[:, ::-1])
     snapshot = Snapshot(1.5, (SourceState(3, 1, np.float32(0.5), name="Zoë\n"),), (1, 2), {3: "dead"}, ("a",), detail)
     pipe = io.BytesIO()
-    wire.send(pipe, "snapshot", snapshot)
+    wire.send(pipe, wire.encode("snapshot", snapshot))
     kind, copy = wire.receive(io.BytesIO(pipe.getvalue()))
     assert (kind, copy) == ("snapshot", snapshot)
     assert np.array_equal(copy.detail.responses, responses[:, ::-1])

@@ -132,6 +132,16 @@ def test_listen_yields_the_engines_blocks_with_snapshots_and_raises_its_errors(m
         package.listen(sorces=2)
 
 
+def test_options_may_be_any_sequence_and_a_wrong_command_is_raised_to_its_caller(mix, tmp_path):
+    settings = {"microphones": range(1, 4), "playback": np.array([4]), "sources": np.int64(2)}
+    with Session(Plan(file=mix, fast=True, seconds=0.5, settings=settings, record=tmp_path / "raw")) as session:
+        with pytest.raises(TypeError):
+            session.name(1, object())
+        assert session.wait(200)
+    with open_recording(tmp_path / "raw") as recording:
+        assert [recording.settings[name] for name in settings] == [[1, 2, 3], [4], 2]
+
+
 def test_the_transport_works_and_a_hung_engine_is_ended(mix, tmp_path, monkeypatch):
     with Session(Plan(file=mix, linger=True)) as session:
         session.pause()
