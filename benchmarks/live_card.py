@@ -7,7 +7,6 @@ python -m benchmarks.live_card delay          microphone-to-output delay, by cli
 
 import os
 import signal
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -92,9 +91,7 @@ def delay(seconds: int = 60, rate: int = 48000, quantum: int = 256) -> None:
     audio = np.resize(0.2 * scenes.scene(2, 20, rate=rate).mix, (seconds * rate, 4))
     audio[rate // 2 :: rate // 2, 0] = 0.9
     with Card(4, rate, quantum) as card:
-        card.plug("tap", ("front-left", "front-right"))
-        for port, side in ("mic:monitor_FL", "FL"), ("spk:monitor_FL", "FR"):
-            subprocess.run(["pw-link", port, f"tap:playback_{side}"], check=True)
+        card.tap()
         with Session(Plan("test_mic", monitor="test_spk")) as session, card.capture("tap.monitor") as heard:
             session.raw()
             until(lambda: session.status.time > 2, COMPILING_SECONDS)

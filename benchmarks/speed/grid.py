@@ -27,6 +27,7 @@ AXES = {"seconds": [10, 600], "mics": [2, 4, 8, 16], "rates": [16000, 48000], "t
 SEED = 5  # of the seats, the noise and the speech; no test or tuning uses it
 _RENDERED_SECONDS = 20  # a longer scene repeats these
 _USUAL_SECONDS = 60
+_QUICK_SECONDS = 1.5  # what takes less is run twice, and the quicker counts
 _SEQUENTIAL = "stream", "nb-ica", "gp-ica"  # each segment needs the result of the one before
 _scratch = tempfile.TemporaryDirectory()
 
@@ -57,10 +58,13 @@ def _saved(seconds: int, mics: int, rate: int) -> Path:
 def measure(entry: str, seconds: int, mics: int, rate: int, threads: int) -> Cost | str:
     """What `entry` costs, or the last line of its refusal."""
     words = [sys.executable, "-m", "benchmarks.speed.cell", entry, _saved(seconds, mics, rate), str(threads)]
-    done = subprocess.run(words, capture_output=True, text=True)
-    if done.returncode:
-        return (done.stderr.splitlines() or [f"exit status {done.returncode}"])[-1]
-    return Cost(*map(float, done.stdout.split()))
+    costs: list[Cost] = []
+    while len(costs) < 2 and sum(cost.wall for cost in costs) < _QUICK_SECONDS:
+        done = subprocess.run(words, capture_output=True, text=True)
+        if done.returncode:
+            return (done.stderr.splitlines() or [f"exit status {done.returncode}"])[-1]
+        costs.append(Cost(*map(float, done.stdout.split())))
+    return min(costs)
 
 
 def table(entries: Sequence[str], *axes: Sequence[int]) -> Iterator[str]:

@@ -35,7 +35,8 @@ def _first_byte(*words: str) -> float:
             if not process.stdout.read(1):
                 sys.exit(f"rtbss {words[0]} wrote nothing")
             times.append(time.perf_counter() - began)
-            process.terminate()
+            if words[0] == "live":
+                process.terminate()
             process.stdout.read()
     return float(np.median(times[1:]))
 
