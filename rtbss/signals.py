@@ -10,8 +10,10 @@ from contextlib import contextmanager, suppress
 TIDYING_SECONDS = 2.0  # a second signal within this time does not cut the tidying short
 
 
-class _Stopped(BaseException):
-    """Its argument is the signal."""
+class _Stopped(SystemExit):
+    def __init__(self, number: int) -> None:
+        super().__init__(128 + number)  # should it come too late to be caught, it is a quiet exit
+        self.number = number
 
 
 def stop_signals() -> set[signal.Signals]:
@@ -48,5 +50,5 @@ def tidy_on_stop() -> Iterator[None]:
         except _Stopped as stop:
             with suppress(OSError):
                 sys.stdout.flush()
-            signal.signal(stop.args[0], signal.SIG_DFL)
-            signal.raise_signal(stop.args[0])
+            signal.signal(stop.number, signal.SIG_DFL)
+            signal.raise_signal(stop.number)

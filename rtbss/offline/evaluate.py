@@ -1,19 +1,17 @@
-"""Score separated audio against references, with fast_bss_eval."""
+"""Score separated audio against references."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from fast_bss_eval import numpy as bss
 from scipy.optimize import linear_sum_assignment
 
 from rtbss.errors import InputError
 from rtbss.io.audio import read_audio
+from rtbss.offline.measures import FILTER_TAPS, bss_eval, si_sdr
 from rtbss.text import by_number
 
-FILTER_TAPS = 512  # of the distortion that SDR forgives, as in BSS Eval 3
-LIMIT = 100  # dB, either way
 MEASURES = ("sdr", "sir", "sar", "si_sdr", "si_sdr_gain")
 
 
@@ -76,37 +74,20 @@ def evaluate(truth: Path, results: list[Path], mix: Path | None = None) -> list[
         raise InputError(f"{silent[0]} of {truth} is silent, and cannot be a reference")
     if mix is None and (truth / "mix.wav").is_file():
         mix = truth / "mix.wav"
-    before = None if mix is None else _si_sdr(references.audio, _like(references, mix).audio[:1])[:, 0]
+    before = None if mix is None else si_sdr(references.audio, _like(references, mix).audio[:1])[:, 0]
     return [score(references, _like(references, result), before) for result in results]
-
-
-def _unit(signals: np.ndarray) -> np.ndarray:
-    """The library takes a very quiet signal for silence."""
-    return signals / np.maximum(np.linalg.norm(signals, axis=1, keepdims=True), 1e-100)
-
-
-def _si_sdr(references: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """(references, outputs)"""
-    return -bss.si_sdr_loss(_unit(outputs), _unit(references), clamp_db=LIMIT, pairwise=True)
 
 
 def score(references: Signals, outputs: Signals, before: np.ndarray | None = None) -> list[Score]:
     """Outputs go to references so that the sum of SI-SDRs is greatest. `before` is the mixture's SI-SDR for each."""
-    plain = _si_sdr(references.audio, outputs.audio)
-    pairs = [pair for pair in zip(*linear_sum_assignment(-plain), strict=True) if outputs.audio[pair[1]].any()]
+    plain, figures = si_sdr(references.audio, outputs.audio), bss_eval(references.audio, outputs.audio)
     scores = [Score(name) for name in references.names]
-    if not pairs:
-        return scores
-    chosen = _unit(outputs.audio[[column for _, column in pairs]])
-    # The share of each output that its reference explains, and that all the references explain.
-    own, every = bss.square_cosine_metrics(_unit(references.audio), chosen, FILTER_TAPS, load_diag=1e-10, pairwise=True)
-    for place, (row, column) in enumerate(pairs):
-        shares = np.array([own[row, place], own[row, place] / every[row, place], every[row, place]])
-        shares = np.clip(shares, 10 ** (-LIMIT / 10), 1 - 10 ** (-LIMIT / 10))
-        sdr, sir, sar = (10 * np.log10(shares / (1 - shares))).tolist()
-        si_sdr = float(plain[row, column])
-        gain = None if before is None else si_sdr - float(before[row])
-        scores[row] = Score(references.names[row], outputs.names[column], sdr, sir, sar, si_sdr, gain)
+    for row, column in zip(*linear_sum_assignment(-plain), strict=True):
+        if outputs.audio[column].any():
+            sdr, sir, sar = figures[row, column].tolist()
+            after = float(plain[row, column])
+            gain = None if before is None else after - float(before[row])
+            scores[row] = Score(references.names[row], outputs.names[column], sdr, sir, sar, after, gain)
     return scores
 
 

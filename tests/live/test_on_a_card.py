@@ -95,8 +95,7 @@ def test_commands_and_shed_work_replay_to_the_bit_and_a_stall_loses_nothing(tmp_
         os.kill(session.pid, signal.SIGSTOP)
         time.sleep(1.6)
         os.kill(session.pid, signal.SIGCONT)
-        until(lambda: session.status.shedding)
-        until(lambda: not session.status.shedding)
+        until(lambda: any(event["type"] == "shed" and not event["on"] for event in events(raw)))
         for command in (lambda: session.name(1, "Ann"), session.freeze, lambda: session.freeze(False), session.reset):
             command()
             advance(session, 0.2)
