@@ -8,7 +8,6 @@ a scene with more talkers than they can take. `counted` is how many scenes got t
 """
 
 import argparse
-import time
 from pathlib import Path
 from typing import Any
 
@@ -47,23 +46,21 @@ def main() -> None:
     args = parser.parse_args()
     folders = [folder for root in args.scenes for folder in scene_folders(root, args.families)]
     families: dict[str, Any] = dict.fromkeys(folder.name.split("-")[0] for folder in folders)
-    print(f"{'':20}" + "".join(f"{name:>9}" for name in [*families, "counted", "cpu"]))
+    print(f"{'':20}" + "".join(f"{name:>9}" for name in [*families, "counted"]))
     for variant in args.methods:
         scores: dict[str, list[float]] = {family: [] for family in families}
-        right, costs = [], []
+        right = []
         for folder in folders:
             scene = load_scene(folder)
             options = {"sources": scene.talkers, "array": scene.mics} | VARIANTS[variant]
-            start = time.process_time()
             try:
                 sources = rtbss.separate(scene.mix, scene.rate, variant.split()[0], **options).sources
             except InputError:
                 continue
-            costs.append((time.process_time() - start) / scene.seconds)
             right.append(sources.shape[1] == scene.talkers)
             scores[scene.name.split("-")[0]].append(gains(scene.mix, scene.references, sources).mean())
         cells = [f"{np.mean(values):.1f}" if values else "" for values in scores.values()]
-        cells += [f"{sum(right)}/{len(right)}", f"{np.median(costs):.3f}" if costs else ""]
+        cells += [f"{sum(right)}/{len(right)}"]
         print(f"{variant:20}" + "".join(f"{cell:>9}" for cell in cells), flush=True)
 
 
