@@ -20,4 +20,4 @@ class Figure(NamedTuple):
     def __str__(self) -> str:
         missed = self.value < (self.least or 0) or self.value > (self.most or self.value)
         target = f"at least {self.least:g}" if self.least else f"at most {self.most:g}" if self.most else ""
-        return f"{self.name:84}{self.value:8.3g}  {target:14}{'MISSED' * missed}".rstrip()
+        return f"{self.name:84}{self.value:8.3g}  {target:14}{'MISSED' if missed else ''}".rstrip()
