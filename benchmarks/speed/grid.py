@@ -24,7 +24,7 @@ ENTRIES = [
     *(f"command:{name}" for name in (*COMMANDS, *(f"separate-{method}" for method in METHODS))),
 ]
 AXES = {"seconds": [10, 600], "mics": [2, 4, 8, 16], "rates": [16000, 48000], "threads": [1]}
-SEED = 5  # of the seats, the noise and the speech; no test or tuning uses it
+SEED = 5  # of the seats, the noise and the speech; no constant was tuned on it
 _RENDERED_SECONDS = 20  # a longer scene repeats these
 _USUAL_SECONDS = 60
 _QUICK_SECONDS = 1.5  # what takes less is run twice, and the quicker counts
