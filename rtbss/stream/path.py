@@ -80,6 +80,7 @@ class Path:
         self.delays, self.gains = np.zeros(microphones), np.zeros(microphones)  # seconds and dB, about their means
         self.amplitudes = np.ones(microphones)  # the gains as factors
         self.speed = 0.0  # DELAY_UNITs a second
+        self._pace = 0.0  # the speed over the last few seconds of speech: a walker who stops may set off again
         self.spread = 0.0  # the predictive deviation, in DELAY_UNITs
         self.last_heard = 0.0
 
@@ -101,6 +102,7 @@ class Path:
         self.delays, self.gains = mean * DELAY_UNIT, self._state[1, 0] * _GAIN_UNIT
         self.amplitudes = 10 ** (self.gains / 20)
         self.speed = math.sqrt(velocity @ velocity / size)
+        self._pace += 0.08 * (self.speed - self._pace)
         self.spread = math.sqrt(max(sum(variance.tolist()), 0) / size)
 
     def speed_at(self, now: float) -> float:
@@ -110,7 +112,9 @@ class Path:
     def reach(self, now: float) -> float:
         """The separation within which an arrival is this source's: more while it moves or is uncertain."""
         unheard = min(now - self.last_heard, 3.0)
-        return 1 + min((2 * self.spread + (0.5 + unheard) * self.speed) * DELAY_UNIT / LEAST_WIDTH, 1.5)
+        return 1 + min(
+            (1.3 * self.spread + (0.5 + unheard) * max(self.speed, 1.5 * self._pace)) * DELAY_UNIT / LEAST_WIDTH, 1.5
+        )
 
     def deviations(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictive deviations of the delays, in seconds, and of the gains, in dB."""

@@ -15,6 +15,7 @@ from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
 
 _SPEAKING_SECONDS = 0.75
+_POOL_KEPT = 0.75  # the share of its weight that an unconvincing pool takes into the next segment
 _VACANT_SECONDS = 1.5  # without an arrival, before a slot may be taken
 _MOST_UNSEATED = 2  # ignored sources that are modelled all the same, so that the filters cancel them
 
@@ -37,16 +38,19 @@ class Roster:
         self._loudspeakers = loudspeakers
         self._finder = framing.arrival_finder(size)
         self._births = Births(size, compass, tuning)
-        self._listen(0.0)
+        self._listen(0.0, {})
 
     def delays(self) -> np.ndarray:
         return np.array([source.path.delays for source in self.sources]).reshape(-1, self._size)
 
-    def _listen(self, now: float) -> None:
-        """Start an empty pool of arrivals for each source, about its present place."""
+    def _listen(self, now: float, kept: dict[Source, np.ndarray]) -> None:
+        """Start a pool of arrivals for each source, about its present place, from what is `kept` of its last."""
         self._listeners = list(self.sources)
         reaches = np.array([source.path.reach(now) for source in self.sources])
-        self._known = (self.delays(), reaches, no_arrivals(self._size, len(self.sources)))
+        pools = no_arrivals(self._size, len(self.sources))
+        for source, pool in zip(self.sources, pools, strict=True):
+            pool[:] = kept.get(source, 0)
+        self._known = (self.delays(), reaches, pools)
 
     def hear(self, samples: np.ndarray, end: int, now: float) -> None:
         """Find the arrivals in the long hop of `samples` that ends at `end`, and admit whoever they reveal."""
@@ -60,16 +64,19 @@ class Roster:
 
     def follow(self, now: float) -> None:
         """Move each source's path to where its arrivals have come from."""
-        tuning = self._tuning
+        tuning, kept = self._tuning, {}
         for source, pool in zip(self._listeners, self._known[2], strict=True):
             # After a pause, a clink or a neighbour's reflection must not drag the path away.
             if now - source.path.last_heard < tuning.pause_seconds:
                 convincing = pool[EVIDENCE] > tuning.path_evidence
             else:
                 convincing = pool[EVIDENCE] > tuning.return_evidence and pool[VOICE] > tuning.return_voice
-            if convincing and source in self.sources:
+            if not convincing:
+                pool[:TIME] *= _POOL_KEPT
+                kept[source] = pool
+            elif source in self.sources:
                 self._observe(source, pool, now)
-        self._listen(now)
+        self._listen(now, kept)
 
     def _observe(self, source: Source, arrival: np.ndarray, now: float) -> None:
         delays, gains = arrival[PATH:].reshape(2, -1)
