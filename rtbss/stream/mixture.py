@@ -16,7 +16,7 @@ from rtbss.stream.path import DELAY_UNIT
 from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
 
-_VOTING_HERTZ = (60, 5000)  # the bins that decide who sounds
+_VOTING_HERTZ = (60, 2400)  # the bins that decide who sounds; with the treble, a bright voice outvotes a muffled one
 _STALE_DISTANCE = 0.1  # DELAY_UNITs of motion after which a frame is not replayed
 _USUAL_SECONDS = 2.4
 _UNSHADOWED = 1.2  # the most by which a source's bass differs from all sources', as a factor

@@ -32,7 +32,7 @@ class Tuning:
     alignment_local: float = 3.0  # the weight of the neighbours' dominance, against that of all bins
     alignment_seconds: float = 10.0
     alignment_margin: float = 0.7  # by which a swap of two classes in a bin must raise their agreement
-    balance: float = 1.4  # the power of the ratio of their usual shares by which a softer source is favoured
+    balance: float = 1.6  # the power of the ratio of their usual shares by which a softer source is favoured
 
     # ARD
     ard: bool = True
