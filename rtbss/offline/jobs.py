@@ -86,7 +86,7 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> 
 
                 with writing(job.folder):
                     plot_result(picture, *out.finish_audio(), run)
-    return Outcome(job, len(out.sources), run.notes)
+    return Outcome(job, len(out.sources), run.notes or ([] if out.sources else ["no talker was heard"]))
 
 
 def _named(pieces: Iterator[Piece], rate: int, model: Path) -> Iterator[Piece]:

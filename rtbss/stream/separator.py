@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rtbss.dsp.compiling import reporting_compilation
 from rtbss.errors import InputError
 from rtbss.limits import check_rate
 from rtbss.spatial.arrays import choose_microphones, load_array
@@ -30,7 +31,7 @@ class Separator:
         self, rate: int, channels: int, *, detail: bool = False, tuning: Tuning | None = None, **options: Any
     ) -> None:
         check_rate(rate)
-        self.rate, self.channels, self.settings = int(rate), channels, Settings(**options)
+        self.rate, self.channels, self.settings = int(rate), channels, Settings.of(options)
         settings = self.settings
         array = None if settings.array is None else load_array(settings.array)
         self._layout = layout = choose_microphones(array, channels, settings.microphones, settings.playback)
@@ -136,6 +137,7 @@ class Separator:
 
 def warm_up(progress: Callable[[float], None] | None = None, dereverb: bool = True, playback: bool = True) -> None:
     """Compile or load every kernel of the engine, and those of the front ends that are asked for."""
+    progress = progress or (lambda _: None)
     rate, rng = 8000, np.random.default_rng(0)
     # Two bursts of noise that take turns, from opposite sides of a pair of microphones.
     ticks = np.arange(2 * rate)
@@ -147,8 +149,7 @@ def warm_up(progress: Callable[[float], None] | None = None, dereverb: bool = Tr
         separators.append(Separator(rate, 3, microphones=(1, 2), dereverb=True))
     if playback:
         separators.append(Separator(rate, 3, microphones=(1, 2), playback=(3,)))
-    blocks = np.array_split(audio, 8)
-    for done, (separator, block) in enumerate(itertools.product(separators, blocks), 1):
-        separator.process(block)
-        if progress:
-            progress(done / (len(separators) * len(blocks)))
+    with reporting_compilation(progress):
+        for separator in separators:
+            separator.process(audio)
+    progress(1.0)

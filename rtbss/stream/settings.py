@@ -1,6 +1,7 @@
 """The live engine's settings and their limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any
 
 from rtbss.errors import InputError
@@ -26,11 +27,26 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, count in (("the number of sources", self.sources), ("the most sources", self.max_sources)):
-            if count is not None and not 1 <= count <= MOST_SOURCES:
-                raise InputError(f"{name} must be from 1 to {MOST_SOURCES}, not {count}")
+            if count is not None and not (isinstance(count, Integral) and 1 <= count <= MOST_SOURCES):
+                raise InputError(f"{name} must be a whole number from 1 to {MOST_SOURCES}, not {count!r}")
+        for name in ("microphones", "playback"):
+            if (channels := getattr(self, name)) is not None:
+                object.__setattr__(self, name, tuple(channels))
+        try:
+            object.__setattr__(self, "ignore", tuple((float(start), float(end)) for start, end in self.ignore))
+        except (TypeError, ValueError):
+            raise InputError(f"ignore takes pairs of degrees, such as [(10, 20)], not {self.ignore!r}") from None
         shortest, longest = LATENCY_RANGE_MS
         if not shortest <= self.latency_ms <= longest:
             raise InputError(f"the latency must be from {shortest} to {longest} ms, not {self.latency_ms:g}")
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Settings":
+        """From a caller's keywords."""
+        names = [field.name for field in fields(cls)]
+        if unknown := options.keys() - names:
+            raise InputError(f"the live engine has no option {min(unknown)!r}; its own are: {', '.join(names)}")
+        return cls(**options)
 
     @property
     def slots(self) -> int:

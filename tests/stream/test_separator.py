@@ -118,12 +118,19 @@ def test_integer_samples_are_scaled():
         ((4000, 2), {}, "4000"),
         ((16000, 2), {"latency_ms": 4}, "from 8 to 512"),
         ((16000, 2), {"sources": 0}, "from 1 to 16"),
+        ((16000, 2), {"sources": 2.0}, "whole number"),
+        ((16000, 2), {"latency": 32}, "no option 'latency'.*latency_ms"),
+        ((16000, 4), {"array": "respeaker-usb", "ignore": (10, 20)}, "pairs of degrees"),
         ((16000, 2), {"ignore": ((0, 90),)}, "geometry"),
     ],
 )
 def test_bad_settings_name_their_cause(arguments, options, cause):
     with pytest.raises(rtbss.InputError, match=cause):
         rtbss.Separator(*arguments, **options)
+
+
+def test_channels_may_be_any_sequence():
+    assert rtbss.Separator(16000, 4, microphones=np.array([1, 3])).snapshot.microphones == (1, 3)
 
 
 def test_a_transposed_block_is_refused():
