@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # for editors
     from rtbss.stream.separator import Separator, warm_up
     from rtbss.stream.state import Piece, Snapshot, SourceState
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `rtbss --help` does not wait for numba.
 _HOMES = {
