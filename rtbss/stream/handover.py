@@ -17,7 +17,6 @@ from rtbss.stream.source import Source
 
 _KEPT_SECONDS = 16.0
 _GAP_SECONDS = (-0.6, 2.5)  # from the last arrival of one to the first of the other
-_KNOWN_SECONDS = 4.5  # a younger source's output still holds the others' voices
 _TRIAL_AGES = (2.0, 2.7, 3.5, 4.5, 7.0)  # seconds into the newcomer's life
 _PIECE_SECONDS = 2.0  # of audio that is analysed in one step
 _TURN_SECONDS = 3.5  # within which both talkers must have been found again
@@ -72,8 +71,7 @@ class Handover:
 
     def _precedes(self, old: Source, new: Source) -> bool:
         gap = (new.first_heard - old.path.last_heard) / self._leeway(new)
-        known = new.first_heard - old.first_heard > _KNOWN_SECONDS
-        return known and old.id < new.id and _GAP_SECONDS[0] < gap < _GAP_SECONDS[1]
+        return old.long_before(new) and old.id < new.id and _GAP_SECONDS[0] < gap < _GAP_SECONDS[1]
 
     @property
     def busy(self) -> bool:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from rtbss.stream.path import Path
 
+_KNOWN_SECONDS = 4.5
+
 
 @dataclass(eq=False)
 class Source:
@@ -17,3 +19,7 @@ class Source:
     azimuth: float | None = None
     elevation: float | None = None
     ignored: bool = False
+
+    def long_before(self, other: "Source") -> bool:
+        """Whether it was well known when `other` began. A younger source's output still holds the others' voices."""
+        return other.first_heard - self.first_heard > _KNOWN_SECONDS

@@ -112,6 +112,14 @@ def test_an_output_goes_with_the_voice_not_the_seat(second_voice, kept):
     assert talker.id == (1 if kept else 2)
 
 
+def test_a_place_that_a_talker_only_passes_gets_no_output_of_its_own():
+    steps = [(30, (0, 6)), (70, (6, 6.3)), (110, (6.3, 8))]
+    cast = [Talker(speech(0, 8, start=start), azimuth, 0, (turn,)) for start, (azimuth, turn) in enumerate(steps)]
+    result = run(simulate(cast, PUCK, seconds=8, rate=RATE, rt60=0.2, snr=30, seed=0).mix, array=PUCK)
+    places = [(source.id, round(source.azimuth, -1)) for snapshot in result.snapshots for source in snapshot.sources]
+    assert list(dict.fromkeys(places))[:3] == [(1, 30), (2, 70), (2, 110)]
+
+
 def test_talkers_keep_their_outputs_at_once_when_the_array_is_turned():
     cast = [
         Talker(speech(voice, 12), seat + turn, 0, (turns,))
