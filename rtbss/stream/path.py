@@ -83,6 +83,7 @@ class Path:
         self._pace = 0.0  # the speed over the last few seconds of speech: a walker who stops may set off again
         self.spread = 0.0  # the predictive deviation, in DELAY_UNITs
         self.last_heard = 0.0
+        self.information = 0.0  # of all its measurements
 
     def observe(self, time: float, delays: np.ndarray, gains: np.ndarray, information: float, now: float) -> None:
         """Add a measurement made at `time`, and predict for `now`. `information` is that of the arrivals, summed."""
@@ -93,6 +94,7 @@ class Path:
         row[:, 0], row[:, 1] = time, 0.03**2 + 0.3 / (information * DELAY_UNIT**2)
         row[0, 2:], row[1, 2:] = delays / DELAY_UNIT, gains / _GAIN_UNIT
         self.last_heard = time
+        self.information += information
         for history, state in zip(self._history[:, : self._count], self._state, strict=True):
             if self._gp:
                 _infer(history, min(now, time + _COASTING), state)

@@ -1,12 +1,11 @@
 """Who holds which slot: arrivals go to their sources, and newcomers get a slot and an id."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from rtbss.spatial.directions import Compass
-from rtbss.spatial.places import EVIDENCE, INFORMATION, PATH, TIME, VOICE, delays_of, no_arrivals
+from rtbss.spatial.places import EVIDENCE, INFORMATION, PATH, TIME, VOICE, no_arrivals
 from rtbss.stream.births import Births, Proposal
 from rtbss.stream.framing import Framing
 from rtbss.stream.loudspeaker import Loudspeakers
@@ -14,10 +13,10 @@ from rtbss.stream.path import Path
 from rtbss.stream.settings import Settings
 from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
+from rtbss.stream.twins import twin
 
 _SPEAKING_SECONDS = 0.75
 _POOL_KEPT = 0.75  # the share of its weight that an unconvincing pool takes into the next segment
-_PASSING_SECONDS = 0.6
 _VACANT_SECONDS = 1.5  # without an arrival, before a slot may be taken
 _MOST_UNSEATED = 2  # ignored sources that are modelled all the same, so that the filters cancel them
 
@@ -62,27 +61,11 @@ class Roster:
         if len(strays) and not (self._loudspeakers and self._loudspeakers.masking):
             speaking = any(now - source.path.last_heard < _SPEAKING_SECONDS for source in self.sources)
             if proposal := self._births.propose(strays, now, self._known[0], speaking):
-                if waypoint := self._waypoint(proposal):
-                    self.sources.remove(waypoint)
-                    self.admit(Proposal(waypoint.first_heard, proposal.arrival), now, waypoint.id, waypoint.slot)
+                if same := twin(proposal, self.sources):
+                    self.sources.remove(same)
+                    self.admit(Proposal(same.first_heard, proposal.arrival), now, same.id, same.slot)
                 else:
                     self.admit(proposal, now)
-
-    def _waypoint(self, proposal: Proposal) -> Source | None:
-        """The last newcomer, if it was only heard in passing: on the way from a source just fallen silent to here."""
-        if len(self.sources) < 2:
-            return None
-        *others, last = self.sources
-        if proposal.first_heard - last.first_heard > _PASSING_SECONDS or last.path.last_heard > proposal.arrival[TIME]:
-            return None
-        here, between = delays_of(proposal.arrival), last.path.delays
-        for source in others:
-            start = source.path.delays
-            stopped = -0.2 < last.first_heard - source.path.last_heard < _VACANT_SECONDS
-            straight = math.dist(start, between) + math.dist(between, here) < 1.15 * math.dist(start, here)
-            if stopped and straight and source.long_before(last):
-                return last
-        return None
 
     def follow(self, now: float) -> None:
         """Move each source's path to where its arrivals have come from."""
