@@ -10,7 +10,7 @@ from rtbss.spatial.places import EVIDENCE, PATH, TIME, VOICE, absorb, delays_of,
 from rtbss.stream.tuning import Tuning
 
 _TOGETHER, _APART = 0.8, 1.5  # widths within which arrivals come from one place, and beyond which they do not
-_CROWDED = 1.9  # widths from a source at which a newcomer needs twice the evidence: a wall may bend its delays
+_CROWDED = 1.65  # widths from a source at which a newcomer needs twice the evidence: a wall may bend its delays
 _LEAST_DOUBT, _UNLIKELY = 0.8, 4.0  # factors on the evidence, from the geometry
 
 

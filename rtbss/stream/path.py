@@ -114,9 +114,9 @@ class Path:
     def reach(self, now: float) -> float:
         """The separation within which an arrival is this source's: more while it moves or is uncertain."""
         unheard = min(now - self.last_heard, 3.0)
-        return 1 + min(
-            (1.3 * self.spread + (0.5 + unheard) * max(self.speed, 1.5 * self._pace)) * DELAY_UNIT / LEAST_WIDTH, 1.5
-        )
+        doubt, travel = 1.3 * self.spread, (0.5 + unheard) * max(self.speed, 1.5 * self._pace)
+        # Doubt alone must not reach a neighbour 30 degrees away on a small array, or the two become one.
+        return 1 + min(doubt * DELAY_UNIT / LEAST_WIDTH, 0.35) + min(travel * DELAY_UNIT / LEAST_WIDTH, 1.2)
 
     def deviations(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictive deviations of the delays, in seconds, and of the gains, in dB."""

@@ -21,10 +21,14 @@ def twin(proposal: Proposal, sources: list[Source]) -> Source | None:
 
 
 def _misplaced(source: Source, proposal: Proposal) -> bool:
-    """It is nearby, and was placed far more vaguely, as by a low hum."""
-    young = proposal.first_heard - source.first_heard < _YOUNG_SECONDS
-    vague = 2 * source.path.information < proposal.arrival[INFORMATION]
-    return young and vague and separations(delays_of(proposal.arrival[None]), source.path.delays[None])[0, 0] < _NEARBY
+    """It is nearby, and was placed far more vaguely: low bins alone give the right delays, only shrunk."""
+    before, now = source.path.delays, delays_of(proposal.arrival)
+    return (
+        proposal.first_heard - source.first_heard < _YOUNG_SECONDS
+        and 2 * source.path.information < proposal.arrival[INFORMATION]
+        and before @ now > 0.96 * math.hypot(*before) * math.hypot(*now)
+        and separations(now[None], before[None])[0, 0] < _NEARBY
+    )
 
 
 def _passed(source: Source, proposal: Proposal, sources: list[Source]) -> bool:
