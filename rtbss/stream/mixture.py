@@ -132,7 +132,7 @@ class Mixture:
         dominance = (self.shares / (1.1 - self.shares[:, :1])).sum(0) / len(self.shares)
         self._usual_shares += step * (dominance - sounding * self._usual_shares)
         usual = self._usual_shares[1:] + 0.1
-        self.weights[:, 1:] *= (usual.max() / usual) ** tuning.balance
+        self.weights[:, 1:] *= (usual.max() / usual) ** (tuning.balance * min(len(usual), 4))
 
     def masks(self) -> np.ndarray:
         """The posteriors of the newest frames, once a segment is done: (tiles, frames, classes, LANES)."""

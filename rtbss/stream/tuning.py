@@ -20,7 +20,7 @@ class Tuning:
     prior_frames: float = 5.0  # the weight of the direct-path prior
     prior_growth: float = 1.5  # with the number of microphones, from four
     prior_blur: float = 0.55  # its diffuse part, relative to the direct sound
-    prior_white: float = 0.06  # its part that no two microphones share, relative to the diffuse one
+    prior_white: float = 0.05  # its part that no two microphones share, relative to the diffuse one
     memory_seconds: float = 14.0  # of a source's own speech
     memory_growth: float = 0.9  # a young source remembers this share of its life, as its first masks were poor
     birth_doubt_seconds: float = 15.0  # a birth discards most of a model younger than this: it may hold the newcomer
@@ -32,7 +32,7 @@ class Tuning:
     alignment_local: float = 3.0  # the weight of the neighbours' dominance, against that of all bins
     alignment_seconds: float = 10.0
     alignment_margin: float = 0.7  # by which a swap of two classes in a bin must raise their agreement
-    balance: float = 1.6  # the power of the ratio of their usual shares by which a softer source is favoured
+    balance: float = 0.45  # for each source, up to four: the power of the ratio of usual shares that favours the softer
 
     # ARD
     ard: bool = True
@@ -51,5 +51,5 @@ class Tuning:
     filter_prior: float = 0.12  # segments' worth of the mixture, from the direct path
     ica_step: float = 0.9
     ica_floor: float = 0.01  # of a point's power, under each source's variance
-    leak: float = 0.32  # the power that a filter is taken to pass of the other sources
+    leak: float = 0.37  # the power that a filter is taken to pass of the other sources
     mask_seconds: float = 0.025  # over which the post-filter smooths power
