@@ -13,14 +13,20 @@ from benchmarks.scoring import gains, load_scene, scene_folders
 from rtbss.stream.tuning import Tuning
 from tests.support.stream import run
 
-# With a part off, the constants that could stand in for it are searched, and each family keeps its best.
 ABLATIONS = {
-    "whole engine": [{}],
-    "no ARD": [{"ard": False}, {"ard": False, "balance": 0.0}, {"ard": False, "leak": 0.6}],
-    "no GP": [{"gp": False, "memory_seconds": m, "replay_seconds": min(m, 8.0)} for m in (1.5, 4.0, 14.0)],
-    "no ICA": [{"ica_step": 0.0}, {"ica_step": 0.0, "leak": 0.6}],
-    "no alignment": [{"alignment_margin": np.inf}],
+    "whole engine": {},
+    "no ARD": {"ard": False},
+    "no GP": {"gp": False},
+    "no ICA": {"ica_step": 0.0},
+    "no alignment": {"alignment_margin": np.inf},
 }
+# Each engine, the whole one too, gets the same search over the constants that could stand in for a part.
+SEARCH = [
+    [{"memory_seconds": seconds, "replay_seconds": seconds} for seconds in (2.0, 6.0)],
+    [{"leak": leak} for leak in (0.2, 0.6)],
+    [{"balance": balance} for balance in (0.0, 0.8)],
+    [{"prior_frames": frames} for frames in (2.0, 12.0)],
+]
 LATENCIES = (8, 16, 32, 64, 128, 256, 512)
 
 
@@ -30,6 +36,17 @@ def family_gains(scenes, **options):
         sources = run(scene.mix, scene.rate, array=scene.mics, **options).sources
         families[scene.name.split("-")[0]].append(gains(scene.mix, scene.references, sources).mean())
     return {family: np.mean(values) for family, values in families.items()}
+
+
+def tuned(scenes, constants):
+    """The gains at the best mean that one pass through SEARCH finds."""
+    best = family_gains(scenes, tuning=Tuning(**constants))
+    for candidates in SEARCH:
+        for candidate in [constants | change for change in candidates]:
+            row = family_gains(scenes, tuning=Tuning(**candidate))
+            if sum(row.values()) > sum(best.values()):
+                best, constants = row, candidate
+    return best
 
 
 def show(label, row):
@@ -59,11 +76,8 @@ def main():
             show(f"{latency} ms", family_gains(scenes, latency_ms=latency))
         show("32 ms, linear", family_gains(scenes, linear=True))
         return
-    for label, candidates in ABLATIONS.items():
-        rows = [family_gains(scenes, tuning=Tuning(**candidate)) for candidate in candidates]
-        show(label, max(rows, key=lambda row: np.mean(list(row.values()))))
-        if len(rows) > 1:
-            show("  best for each family", {family: max(row[family] for row in rows) for family in rows[0]})
+    for label, constants in ABLATIONS.items():
+        show(label, tuned(scenes, constants))
 
 
 if __name__ == "__main__":
