@@ -10,7 +10,7 @@ import numpy as np
 
 from rtbss.dsp.frames import backward, gather_bins, transform_frames
 from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import LANES, Lanes, abs2, cis, conj, exp, log, pair, splat, total
+from rtbss.dsp.lanes import LANES, Lanes, abs2, cis, conj, exp, log, minimum, pair, splat, total
 from rtbss.dsp.stft import hann
 from rtbss.dsp.tiles import to_tiles, zeros
 from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch, reals
@@ -22,6 +22,7 @@ _FEWEST_BINS = 2.5
 _ROOM_SHARE = 0.15  # of the onsets, when any place is known
 _CHANCE, _CHANCE_PER_BIN = 7.0, 0.1  # nats that the best of all delays reaches on a talker's reverberation
 _MOST_EVIDENCE, _MOST_VOICE = 30.0, 7.0  # in one frame: a knock fills only two
+_MOST_ODDS = 1e18  # float32 must hold its square; sixteen microphones can pass it
 _WIDE_BINS = 32.0  # from which a frame counts towards a voice, whatever its low bins
 _SHADOW, _SHADOW_SECONDS = 0.2, 0.045  # the share of a known place's evidence that its reflections may show
 _DRIFT = 0.8  # widths by which a known place's measurement may move, and still be that place's
@@ -112,7 +113,7 @@ def _refine(phases: View, cues: View, angular: View, arrival: np.ndarray) -> Non
         slopes[m] = 0.0
     for tile in range(tiles):
         mean = _steer(phases[tile], angular[tile], delays, steered)
-        odds = likelihood(abs2(mean), size, cues[tile, BLUR]) / cues[tile, _REST]
+        odds = minimum(likelihood(abs2(mean), size, cues[tile, BLUR]) / cues[tile, _REST], _MOST_ODDS)
         won = cues[tile, WEIGHT] * odds / (1.0 + odds)
         evidence += cues[tile, WEIGHT] * log(0.5 + 0.5 * odds)
         voice += won * cues[tile, LOUD] * odds / (0.5 + odds)

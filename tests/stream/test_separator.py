@@ -52,6 +52,15 @@ def test_other_rates_and_arrays(rate, microphones):
     assert gains(room.mix, room.references, sources, slice(3 * rate, None)).min() > 5
 
 
+@pytest.mark.parametrize("step", [0.01, 0.1, 1.0])
+def test_sixteen_microphones_with_no_noise_or_room_overflow_nothing(step):
+    hertz = np.fft.rfftfreq(64000)[:, None]
+    delayed = np.fft.rfft(speech(0, 4))[:, None] * np.exp(-2j * np.pi * hertz * step * np.arange(16))
+    sources = run(np.fft.irfft(delayed, axis=0), microphones=range(1, 17)).sources
+    assert sources.shape[1] == 1
+    assert si_sdr(speech(0, 4)[32000:], sources[32000:, 0]) > 20
+
+
 def test_treble_is_kept_and_separated_at_48_khz():
     room = scene(2, 6, rate=48000)
     ordered = match(room.references, run(room.mix, 48000).sources)
