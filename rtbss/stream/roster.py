@@ -14,10 +14,12 @@ from rtbss.stream.settings import Settings
 from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
 from rtbss.stream.twins import twin
+from rtbss.stream.watch import clipped
 
 _SPEAKING_SECONDS = 0.75
 _POOL_KEPT = 0.75  # the share of its weight that an unconvincing pool takes into the next segment
 _VACANT_SECONDS = 1.5  # without an arrival, before a slot may be taken
+_BURST_SECONDS = 2.0  # of clipping; if it goes on, a missing talker is worse than a false one
 _MOST_UNSEATED = 2  # ignored sources that are modelled all the same, so that the filters cancel them
 
 
@@ -38,6 +40,8 @@ class Roster:
         self._size, self._settings, self._compass, self._ids, self._tuning = size, settings, compass, ids, tuning
         self._loudspeakers = loudspeakers
         self._finder = framing.arrival_finder(size)
+        self._span = framing.long_hop + framing.onset_frame  # what the frames of a long hop cover
+        self._last_clean = 0.0
         self._births = Births(size, compass, tuning)
         self._listen(0.0, {})
 
@@ -58,7 +62,7 @@ class Roster:
         if self._listeners != self.sources:
             self.follow(now)
         strays = self._finder.process(samples, end, now, self._known)
-        if len(strays) and not (self._loudspeakers and self._loudspeakers.masking):
+        if len(strays) and not self._misleading(samples[0, end - self._span : end], now):
             speaking = any(now - source.path.last_heard < _SPEAKING_SECONDS for source in self.sources)
             if proposal := self._births.propose(strays, now, self._known[0], speaking):
                 if same := twin(proposal, self.sources):
@@ -66,6 +70,13 @@ class Roster:
                     self.admit(Proposal(same.first_heard, proposal.arrival), now, same.id, same.slot)
                 else:
                     self.admit(proposal, now)
+
+    def _misleading(self, heard: np.ndarray, now: float) -> bool:
+        """Whether a new place may be only the device's own sound, or the distortion of a known source."""
+        if not (distorted := clipped(heard)):
+            self._last_clean = now
+        burst = distorted and now - self._last_clean < _BURST_SECONDS
+        return bool((self._loudspeakers and self._loudspeakers.masking) or (self.sources and burst))
 
     def follow(self, now: float) -> None:
         """Move each source's path to where its arrivals have come from."""

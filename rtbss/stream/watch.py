@@ -7,7 +7,7 @@ from rtbss.spatial.arrays import Array
 from rtbss.spatial.channels import ChannelCheck, describe, too_few
 
 _LARGEST = 1e4  # 80 dB over full scale: beyond it a sample is a fault, and its square would swamp the model
-_CLIPPED_SAMPLES = 8  # in a segment, all at its very peak
+_CLIPPED_SAMPLES = 8  # all at its very peak
 _CLIPPED_LEVEL = 0.05
 
 
@@ -23,6 +23,13 @@ def admit(block: np.ndarray, columns: np.ndarray, samples: np.ndarray, start: in
             faults += not sound
             samples[row, np.uint64(start + n)] = value if sound else np.float32(0)
     return faults
+
+
+def clipped(samples: np.ndarray) -> bool:
+    """Whether a stretch of one channel stays flat at its peak."""
+    sizes = np.abs(samples)
+    peak = sizes.max()
+    return bool(peak > _CLIPPED_LEVEL and _CLIPPED_SAMPLES <= np.count_nonzero(sizes == peak) < len(sizes))
 
 
 class Watch:
@@ -53,9 +60,7 @@ class Watch:
         self.left_out = named
         if self.usable:
             self.rows = rows
-        first = np.abs(segment[self.rows[0]])
-        peak = first.max()
-        if peak > _CLIPPED_LEVEL and _CLIPPED_SAMPLES <= np.count_nonzero(first == peak) < len(first):
+        if clipped(segment[self.rows[0]]):
             self._say_once("the input is clipped, which spoils the separation; lower its gain")
 
     def _say_once(self, line: str) -> None:

@@ -58,6 +58,18 @@ def test_digital_silence_gives_silence_and_costs_nothing():
     assert gain(np.delete(sources, np.s_[64000 : 64000 + len(gap)], 0)) > gain(run(mix).sources) - 1
 
 
+@pytest.mark.parametrize("seed", [3, 4])
+def test_clipping_makes_no_talker(seed):
+    mix = scene(seed=seed).mix.copy()
+    mix[16000:24000] = np.clip(mix[16000:24000] * 12, -1, 1)
+    assert run(mix).sources.shape[1] == 2
+
+
+def test_both_talkers_are_found_though_the_input_never_stops_clipping():
+    sources = run(np.clip(scene().mix / scene().mix.std(), -1, 1)).sources
+    assert gains(scene().mix, scene().references, sources, SETTLED).min() > 2
+
+
 @pytest.mark.parametrize("flaw", ["NaN", "clip"])
 def test_a_fault_gives_one_warning_and_is_got_over(flaw):
     mix = scene().mix.copy()
