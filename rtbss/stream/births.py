@@ -11,6 +11,7 @@ from rtbss.stream.tuning import Tuning
 
 _TOGETHER, _APART = 0.8, 1.5  # widths within which arrivals come from one place, and beyond which they do not
 _CROWDED = 1.65  # widths from a source at which a newcomer needs twice the evidence: a wall may bend its delays
+_KNOCK_SECONDS = 0.04  # the arrivals of a knock span no more
 _LEAST_DOUBT, _UNLIKELY = 0.8, 4.0  # factors on the evidence, from the geometry
 
 
@@ -24,12 +25,12 @@ def _best_pool(pending: np.ndarray, voice: float, best: np.ndarray) -> float:
     """Put in `best` the strongest pool of neighbouring arrivals that has enough `voice`. Returns when it began."""
     end, first = (PATH + pending.shape[1]) // 2, 0.0
     for centre in range(len(pending)):
-        pooled, began = np.zeros(pending.shape[1]), np.inf
+        pooled, began, ended = np.zeros(pending.shape[1]), np.inf, 0.0
         for other in range(len(pending)):
             if separation(pending[other, PATH:end], pending[centre, PATH:end]) < _TOGETHER:
                 absorb(pooled, pending[other])
-                began = min(began, pending[other, TIME])
-        if pooled[VOICE] >= voice and pooled[EVIDENCE] > best[EVIDENCE]:
+                began, ended = min(began, pending[other, TIME]), max(ended, pending[other, TIME])
+        if ended - began > _KNOCK_SECONDS and pooled[VOICE] >= voice and pooled[EVIDENCE] > best[EVIDENCE]:
             first = began
             for column in range(len(best)):
                 best[column] = pooled[column]

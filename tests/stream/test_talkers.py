@@ -68,11 +68,13 @@ def test_noise_alone_is_no_talker():
     assert run(0.05 * noise / noise.std(), array=PUCK).sources.shape[1] == 0
 
 
-def test_knocks_are_no_talker():
-    rng = np.random.default_rng(0)
-    knocks = rng.normal(size=12 * RATE) * np.exp(-((np.arange(12 * RATE) + RATE) % (2 * RATE)) / (0.005 * RATE))
-    room = simulate([Talker(knocks, 30, 0, ())], PUCK, seconds=12, rate=RATE, rt60=0.2, snr=20, seed=0)
-    assert run(room.mix, array=PUCK).sources.shape[1] == 0
+@pytest.mark.parametrize("decay", [0.003, 0.015])
+def test_knocks_are_no_talker_alone_or_over_speech(decay):
+    since = (np.arange(8 * RATE) + RATE) % (2 * RATE) / RATE
+    knocks = np.random.default_rng(0).normal(size=8 * RATE) * np.exp(-since / decay)
+    mix = simulate([Talker(knocks, 250, 0, ())], PUCK, seconds=8, rate=RATE, rt60=0.2, snr=20, seed=0).mix
+    assert run(mix, array=PUCK).sources.shape[1] == 0
+    assert run(scene().mix + mix * scene().mix.max() / mix.max(), array=PUCK).sources.shape[1] == 2
 
 
 def test_a_walking_talker_is_followed_on_one_output():
