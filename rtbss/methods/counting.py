@@ -8,6 +8,7 @@ from rtbss.dsp.reader import Reader
 from rtbss.methods.panning import pan_positions
 from rtbss.methods.stream import run_engine
 from rtbss.stream.settings import Settings
+from rtbss.text import counted
 
 _LEAST_SIGHTINGS = 3  # snapshots in which the engine finds a source active
 
@@ -37,4 +38,4 @@ def known_or_counted(
 
 
 def count_note(count: int) -> str:
-    return f"Counted {count} source{'s' * (count != 1)}; --sources sets the number."
+    return f"Counted {counted(count, 'source')}; --sources sets the number."

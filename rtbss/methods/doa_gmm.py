@@ -23,6 +23,7 @@ from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, ch
 from rtbss.methods.result import Separation
 from rtbss.methods.seats import NEAREST, find_seats
 from rtbss.methods.spectra import Spectra
+from rtbss.text import counted
 
 OBSERVATIONS = 30  # what all points together count for against the prior: neighbouring points are far from independent
 _ONSET_FRAME_MS = 32
@@ -170,6 +171,6 @@ def separate(
         final.expect()
         final.update_variances(by_bin=True)
     count = len(final.delays)
-    notes = () if sources else (f"The prior kept {count} source{'s' * (count != 1)}; --sources sets the number.",)
+    notes = () if sources else (f"The prior kept {counted(count, 'source')}; --sources sets the number.",)
     extras = {"delays": np.pad(final.delays, [(0, 0), (1, 0)]), "weights": mixture.weights[:-1]}
     return masked(spectra, final.posteriors[:, :, :-1], mask, images, notes=notes, extras=extras)

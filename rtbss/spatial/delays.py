@@ -40,14 +40,19 @@ def _steer(phases: View, angular: Lanes, delays: np.ndarray, steered: View) -> L
 
 
 @inline
-def _share_out(phases: View, cues: View, angular: View, known: np.ndarray, parts: View, shares: np.ndarray) -> None:
-    """Fill `parts` (known + 1, tiles) with likelihood times share, the room last, after one EM step on `shares`."""
+def _share_out(
+    phases: View, cues: View, angular: View, known: np.ndarray, parts: View, bins: np.ndarray, shares: np.ndarray
+) -> None:
+    """One EM step: the `bins` that each known place wins, and from them its share of the mixture, in `shares`.
+
+    `parts` (known + 1, tiles) gets likelihood times share, the room last.
+    """
     tiles, size = phases.shape
     places, steered, weights = len(known), complex_scratch(size), real_scratch(tiles)
-    shares[places] = _ROOM_SHARE if places else 1.0
-    even = (1 - shares[places]) / max(places, 1)
+    room = _ROOM_SHARE if places else 1.0
+    even = (1 - room) / max(places, 1)
     for tile in range(tiles):
-        mixed = parts[places, tile] = cues[tile, ROOM] * shares[places]
+        mixed = parts[places, tile] = cues[tile, ROOM] * room
         for k in range(places):
             agreement = abs2(_steer(phases[tile], angular[tile], known[k], steered))
             parts[k, tile] = likelihood(agreement, size, cues[tile, BLUR])
@@ -58,10 +63,10 @@ def _share_out(phases: View, cues: View, angular: View, known: np.ndarray, parts
         claimed = splat(0.0)
         for tile in range(tiles):
             claimed += parts[k, tile] * weights[tile]
-        shares[places + 1 + k] = total(claimed)
+        bins[k] = total(claimed)
         summed += total(claimed) + 1
     for k in range(places):
-        shares[k] = (1 - _ROOM_SHARE) * (shares[places + 1 + k] + 1) / summed
+        shares[k] = (1 - _ROOM_SHARE) * (bins[k] + 1) / summed
         for tile in range(tiles):
             parts[k, tile] *= shares[k]
 
@@ -178,7 +183,7 @@ def _find_arrivals(
     frames, angular, states = complexes(spectra), reals(frequencies), reals(state)
     (tiles, count, size), places = frames.shape, len(known)
     phases, cues = complex_scratch((tiles, size)), real_scratch((tiles, CUES + 2))
-    parts, shares = real_scratch((places + 1, tiles)), np.empty(2 * places + 1)
+    parts, bins, shares = real_scratch((places + 1, tiles)), np.empty(places), np.empty(places)
     found = 0
     for t in range(count):
         shadow[0] = shadow[0] * math.exp(-hop / _SHADOW_SECONDS) + TINY
@@ -188,11 +193,11 @@ def _find_arrivals(
             risen += cues[tile, WEIGHT]
         if total(risen) < _FEWEST_BINS:
             continue
-        _share_out(phases, cues, angular, known, parts, shares)
+        _share_out(phases, cues, angular, known, parts, bins, shares)
         for turn in range(places + 1):
             arrival, start = strays[found], turn if turn < places else -1
             delays = arrival[PATH : PATH + size]
-            if start >= 0 and shares[places + 1 + start] < _FEWEST_BINS:
+            if start >= 0 and bins[start] < _FEWEST_BINS:
                 continue
             left = _leave_out(parts, shares, start, cues)
             if start >= 0:

@@ -51,9 +51,10 @@ class Chain:
             self._dereverberator = Dereverberator(rate, size, hop)
         self._direct = size == len(layout.microphones) and not (self._echo or self._dereverberator)
         self._samples = np.zeros((size, framing.past + framing.segment), np.float32)
+        if self._echo:
+            self._removed = np.zeros_like(self._samples)
         positions = None if layout.positions is None else layout.positions[rows]
         self._loudspeakers = Loudspeakers(framing, size) if self._echo else None
-        self._removed = np.zeros_like(self._samples)
         self.learner = Learner(framing, size, positions, settings, self._loudspeakers, ids, tuning)
         self._width = len(layout.microphones) if settings.images else 1
         self.first = rows[0] if settings.images else 0  # the first microphone's row among a slot's outputs
@@ -126,7 +127,7 @@ class Chain:
         return self._work is not None or self._handover.busy
 
     def step(self) -> bool:
-        """Do one hop's share of the learning. Returns whether that finished the segment."""
+        """Do one hop's share of the learning. Returns whether that finished an update."""
         if self._work is None:
             roster = self.learner.roster
             if (pair := self._handover.step()) and all(source in roster.sources for source in pair):

@@ -71,8 +71,8 @@ class Mixture:
     def assume_field(self, spans: np.ndarray, band: slice) -> None:
         """Set the diffuse field from the travel times `spans` (M, M) between microphones."""
         hertz = self.history.hertz.reshape(-1, LANES)[band].ravel().astype(np.float32)
-        # The coherence is real, so its packed form is its upper triangle, scaled.
         amplitudes = self.history.sensitivities
+        # The coherence is real, so its packed form is its upper triangle, scaled.
         scales = pack(np.outer(amplitudes, amplitudes)).astype(np.float32)
         upper = np.flatnonzero(scales)
         coherence = scales[upper, None] * np.sinc(2 * spans.ravel()[upper, None].astype(np.float32) * hertz)
