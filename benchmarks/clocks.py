@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtbss.live.playout import Playout
+from rtbss.live.outputs.jitter_buffer import JitterBuffer
 
 RATE = 16000
 TONE = 100  # Hz. Its phase gives the delay, and a break in it is a click.
@@ -16,7 +16,7 @@ TONE = 100  # Hz. Its phase gives the delay, and a break in it is a click.
 
 @dataclass
 class Outcome:
-    playout: Playout
+    playout: JitterBuffer
     delays: np.ndarray  # seconds from capture to hand-over, at each output block
     roughness: np.ndarray  # each block's largest departure from a pure tone, as a share of its amplitude
 
@@ -30,7 +30,7 @@ def simulate(
 ) -> Outcome:
     """The input's clock is `ppm` fast. Callbacks are up to 1 ms late, and the worker 1 ms more, plus `stall(time)`."""
     rng = np.random.default_rng(0)
-    playout, input_rate = Playout(rate, rate, 3, 0.004), rate * (1 + ppm / 1e6)
+    playout, input_rate = JitterBuffer(rate, rate, 3, 0.004), rate * (1 + ppm / 1e6)
     out, tail = np.zeros((sizes[1], 3), np.float32), np.zeros(2)
     steps, turn = np.arange(sizes[0]), 2 * np.pi * TONE / rate
     written, delays, roughness = 0, [], []

@@ -12,7 +12,7 @@ import numpy as np
 import rtbss
 from benchmarks.scoring import si_sdr
 from benchmarks.speech_corpus import FOLDS, RATE, kitchen, played, read, responses, speakers
-from rtbss.methods.pieces import collect, trimmed
+from rtbss.methods.common.pieces import collect, trimmed
 from rtbss.offline.simulate import Talker, simulate
 from rtbss.recognition.classifier import train
 from rtbss.recognition.clips import training_frames

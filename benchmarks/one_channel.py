@@ -19,7 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks.clips import audio_files, clip, clips, timed
 from benchmarks.scoring import amari, gains, itakura_saito, match, si_sdr
 from rtbss.dsp.stft import stft
-from rtbss.inference.factorisation import least_squares, multiplicative, start
+from rtbss.inference.nmf_fitting import least_squares, multiplicative, start
 from rtbss.methods import bgs_nmf, nmf
 
 RATE, SECONDS, COMPONENTS = 44100, 8, 24

@@ -5,8 +5,8 @@ import pyqtgraph as pg
 from PyQt5.QtGui import QColor
 
 from rtbss.live.status import Status
-from rtbss.stream.settings import MOST_SOURCES
-from rtbss.stream.state import Snapshot
+from rtbss.results import Snapshot
+from rtbss.settings import MOST_SOURCES
 
 from . import charts, theme, wording
 from .layouts import column

@@ -10,10 +10,10 @@ from PyQt5.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
 from rtbss.errors import InputError
 from rtbss.io import cards
-from rtbss.live.choice import known_array
+from rtbss.live.devices.choice import known_array
 from rtbss.live.plan import PIPE, Plan
+from rtbss.settings import Settings
 from rtbss.spatial.arrays import PRESETS, load_array
-from rtbss.stream.settings import Settings
 from rtbss.text import parse_channels
 
 from . import theme

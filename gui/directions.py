@@ -7,7 +7,7 @@ from PyQt5.QtCore import QPointF, QRectF, Qt, pyqtSignal
 from PyQt5.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 
 from rtbss.live.status import Format, Status
-from rtbss.stream.state import Snapshot, SourceState
+from rtbss.results import Snapshot, SourceState
 
 from . import theme
 from .panel import Panel

@@ -5,7 +5,7 @@ import pyqtgraph as pg
 from PyQt5.QtGui import QColor, QPainter
 
 from rtbss.live.status import Status
-from rtbss.stream.state import Detail, Snapshot
+from rtbss.results import Detail, Snapshot
 
 from . import charts, theme, wording
 from .layouts import STRETCH, column, row

@@ -11,7 +11,7 @@ from PyQt5.QtCore import QRectF, Qt
 from PyQt5.QtGui import QColor, QPainter, QPolygonF
 from PyQt5.QtWidgets import QGraphicsPolygonItem
 
-from rtbss.stream.state import Snapshot, SourceState
+from rtbss.results import Snapshot, SourceState
 
 from . import charts, theme, wording
 from .layouts import column, row

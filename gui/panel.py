@@ -4,7 +4,7 @@ from PyQt5.QtGui import QResizeEvent
 from PyQt5.QtWidgets import QWidget
 
 from rtbss.live.status import Status
-from rtbss.stream.state import Snapshot
+from rtbss.results import Snapshot
 
 
 class Panel(QWidget):

@@ -10,7 +10,7 @@ from rtbss.io.recording import is_recording, open_recording
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
 from rtbss.live.status import Notice, Status, Update
-from rtbss.stream.settings import Settings
+from rtbss.settings import Settings
 
 from .monitor import Monitor
 

@@ -15,7 +15,7 @@ from PyQt5.QtWidgets import (
 )
 
 from rtbss.live.status import Status
-from rtbss.stream.state import SourceState
+from rtbss.results import SourceState
 
 from . import theme, wording
 from .layouts import STRETCH, column, row, scrolling

@@ -1,6 +1,6 @@
 """How the window writes numbers, talkers and the engine's lines."""
 
-from rtbss.stream.state import SourceState
+from rtbss.results import SourceState
 
 
 def number(value: float, form: str = "g") -> str:

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # for editors
     from rtbss.errors import InputError, RtbssError
     from rtbss.live.listen import listen
-    from rtbss.methods.result import Separation
-    from rtbss.methods.run import separate
+    from rtbss.methods.runner.run import separate
+    from rtbss.results import Piece, Separation, Snapshot, SourceState
     from rtbss.stream.separator import Separator, warm_up
-    from rtbss.stream.state import Piece, Snapshot, SourceState
 
 __version__ = "0.2.0"
 
@@ -19,11 +18,11 @@ _HOMES = {
     "RtbssError": "rtbss.errors",
     "Separator": "rtbss.stream.separator",
     "warm_up": "rtbss.stream.separator",
-    "Piece": "rtbss.stream.state",
-    "Snapshot": "rtbss.stream.state",
-    "SourceState": "rtbss.stream.state",
-    "Separation": "rtbss.methods.result",
-    "separate": "rtbss.methods.run",
+    "Piece": "rtbss.results",
+    "Snapshot": "rtbss.results",
+    "SourceState": "rtbss.results",
+    "Separation": "rtbss.results",
+    "separate": "rtbss.methods.runner.run",
     "listen": "rtbss.live.listen",
 }
 __all__ = [

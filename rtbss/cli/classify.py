@@ -10,7 +10,7 @@ import typer
 from rtbss.cli.main import COMMANDS, complain, new_app
 from rtbss.cli.options import Propagation, in_place_of
 from rtbss.errors import InputError
-from rtbss.stream.settings import Settings
+from rtbss.settings import Settings
 from rtbss.text import counted, parse_channels
 
 

@@ -6,7 +6,7 @@ import typer
 def command() -> None:
     """List sound cards, marking known arrays. Any words from a name choose that card."""
     from rtbss.io.cards import NODE_KINDS, list_cards
-    from rtbss.live.choice import known_array
+    from rtbss.live.devices.choice import known_array
 
     for direction in NODE_KINDS:
         cards = list_cards(direction)

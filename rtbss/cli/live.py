@@ -39,7 +39,7 @@ def command(
     Any outputs may be given at once. With none, each talker becomes a virtual microphone where the system has them,
     and else a file in a new dated folder. Nothing plays through loudspeakers unless you ask.
     """
-    from rtbss.live.microphones import can_make_microphones
+    from rtbss.live.devices.virtual_microphones import can_make_microphones
     from rtbss.live.plan import PIPE, Plan, dated_folder
 
     if device == PIPE and sys.stdin.isatty():

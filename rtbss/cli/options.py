@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from rtbss.limits import check_rate
-from rtbss.stream.settings import Settings
+from rtbss.settings import Settings
 from rtbss.text import parse_channels, parse_ranges
 
 Command = Callable[..., Any]

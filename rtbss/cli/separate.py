@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Separate audio files, each source to a file of its own. Several files are separate jobs, written to DIR/NAME/."""
     from rtbss.cli.progress import progress_bar
-    from rtbss.methods.run import Request
+    from rtbss.methods.runner.run import Request
     from rtbss.offline.batch import plan_jobs, run_jobs, seem_one_recording
     from rtbss.offline.jobs import Job, run_job
 

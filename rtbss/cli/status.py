@@ -8,7 +8,7 @@ from typing import Self
 
 from rtbss.live.plan import Plan
 from rtbss.live.status import Status, Update
-from rtbss.stream.state import Snapshot
+from rtbss.results import Snapshot
 from rtbss.text import clock, counted
 
 LOG_SECONDS = 10.0  # between status lines, where standard error is not a terminal

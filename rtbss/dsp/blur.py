@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import LANES, splat
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import LANES, splat
+from rtbss.dsp.simd.views import reals
 from rtbss.dsp.threads import in_parallel, slices
 from rtbss.dsp.tiles import zeros
-from rtbss.dsp.views import reals
 
 
 @kernel

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rtbss.dsp.jit import inline
-from rtbss.dsp.lanes import Lanes, maximum, minimum, where_above
-from rtbss.dsp.views import View
+from rtbss.dsp.simd.jit import inline
+from rtbss.dsp.simd.lanes import Lanes, maximum, minimum, where_above
+from rtbss.dsp.simd.views import View
 
 FLOOR_STATE = 3  # smoothed power, its minimum, seconds of sound so far
 _SMOOTHING = 0.08  # seconds

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from rocket_fft import c2r, r2c
 
-from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.lanes import LANES
 
 _UNSCALED: Any = np.float32(1)
 

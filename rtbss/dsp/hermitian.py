@@ -7,9 +7,9 @@ and so is the quadratic form x^H A x = trace(A x x^H). The `inline` helpers take
 
 import numpy as np
 
-from rtbss.dsp.jit import inline
-from rtbss.dsp.lanes import Lanes, abs2, conj, log, maximum, pair, splat, sqrt
-from rtbss.dsp.views import View
+from rtbss.dsp.simd.jit import inline
+from rtbss.dsp.simd.lanes import Lanes, abs2, conj, log, maximum, pair, splat, sqrt
+from rtbss.dsp.simd.views import View
 
 _ROOT2 = 2**0.5
 _SMALLEST_PIVOT = 1e-30

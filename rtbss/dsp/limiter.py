@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rtbss.dsp.jit import kernel
+from rtbss.dsp.simd.jit import kernel
 
 CEILING = 0.98
 RELEASE_SECONDS = 0.1

@@ -8,10 +8,10 @@ is already there; a mask can share the frames; and overlap-add cross-fades one f
 import numpy as np
 
 from rtbss.dsp.frames import backward, forward, gather_bins, scatter_bins
-from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import LANES, Lanes, pair
+from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.lanes import LANES, Lanes, pair
+from rtbss.dsp.simd.views import View
 from rtbss.dsp.stft import hann
-from rtbss.dsp.views import View
 
 OVERLAP = 4  # hops in a frame
 STRIDE = 2  # hops between partitions

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.lanes import LANES
 
 _CACHE_LINE = 64  # bytes
 

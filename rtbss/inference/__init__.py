@@ -1,1 +1,1 @@
-"""Update rules that the live engine and the whole-file methods share."""
+"""Update rules, in files named for their models."""

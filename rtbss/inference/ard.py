@@ -6,7 +6,7 @@ need gets a large alpha, which shrinks its gain further, until it explains nothi
 
 import math
 
-from rtbss.dsp.jit import kernel
+from rtbss.dsp.simd.jit import kernel
 
 
 @kernel

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import LANES, log, maximum, splat, total
-from rtbss.dsp.views import real_scratch, reals
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import LANES, log, maximum, splat, total
+from rtbss.dsp.simd.views import real_scratch, reals
 from rtbss.inference.ard import precision_posterior
-from rtbss.inference.posteriors import softmax
+from rtbss.inference.cacg import softmax
 
 VAGUE = (1e-3, 1e-3)  # shape and rate of the ARD prior
 _WEIGHTS = np.array([0.02, 0.2, 0.26, 0.26, 0.26])

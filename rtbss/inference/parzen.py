@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from rtbss.dsp.jit import inline, kernel
+from rtbss.dsp.simd.jit import inline, kernel
 from rtbss.dsp.threads import in_parallel
 from rtbss.inference.divergences import convex, convex_slope
 

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.threads import WIDE, in_parallel, slices
 from rtbss.dsp.tiles import zeros
-from rtbss.inference.factors import FourFactors
-from rtbss.inference.fullrank import LocalGaussian
+from rtbss.inference.fasst_factors import FourFactors
+from rtbss.inference.local_gaussian import LocalGaussian
 from rtbss.inference.whitening import by_tile
 
 _ALL = slice(None)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from rtbss.dsp.hermitian import add_scaled, outer, unpack
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import LANES, abs2, splat
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import LANES, abs2, splat
+from rtbss.dsp.simd.views import complex_scratch, complexes, real_scratch, reals
 from rtbss.dsp.threads import WIDE, over_tiles
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
-from rtbss.dsp.views import complex_scratch, complexes, real_scratch, reals
-from rtbss.inference.auxiliary import combine
+from rtbss.inference.iterative_projection import combine
 
 MOST_COMPONENTS = 8  # that a full spatial model keeps, unless it has more sources: the work grows with their cube
 _LEAST_EIGENVALUE = 1e-6  # of the largest: below this a float32 covariance holds only rounding

@@ -11,10 +11,10 @@ import numpy as np
 
 from rtbss import __version__
 from rtbss.errors import writing
-from rtbss.io.claim import FORMAT, RUN, Claim
+from rtbss.io.staging import FORMAT, RUN, StagingFolder
 from rtbss.io.tracks import Turn, Turns, track_line
 from rtbss.io.wav import write_at
-from rtbss.stream.state import Piece
+from rtbss.results import Piece
 
 LIVE_FLUSH_SECONDS, FLUSH_SECONDS = 0.5, 4.0
 RESIDUAL, TRACKS, TURNS = "residual.wav", "tracks.jsonl", "turns.rttm"
@@ -36,7 +36,7 @@ class OutputFolder:
         self.sources: dict[int, int] = {}  # id: its file's channels
         self._inputs, self._live = inputs, live
         self._flush_length = (LIVE_FLUSH_SECONDS if live else FLUSH_SECONDS) * rate
-        self._claim = Claim(folder, inputs)
+        self._claim = StagingFolder(folder, inputs)
         self._files = [RESIDUAL, TRACKS, TURNS]
         self._label = (inputs[0] if inputs else folder.resolve()).stem
         self._waiting: list[Piece] = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from rtbss.errors import InputError
-from rtbss.stream.state import SourceState
+from rtbss.results import SourceState
 
 HOP_SECONDS = 0.008  # ODAS's usual 128 samples at 16 kHz
 

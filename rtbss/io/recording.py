@@ -16,7 +16,7 @@ from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError, OutputError, writing
 from rtbss.io.audio import open_audio
 from rtbss.io.wav import HEADER_BYTES, write_at
-from rtbss.stream.settings import Settings
+from rtbss.settings import Settings
 from rtbss.text import read_json
 
 FORMAT, VERSION = "rtbss-recording", 1

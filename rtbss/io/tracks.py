@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtbss.errors import InputError
-from rtbss.stream.state import Snapshot, SourceState
+from rtbss.results import Snapshot, SourceState
 
 LONGEST_PAUSE = 0.6  # seconds, within one turn
 

@@ -10,8 +10,8 @@ import numpy as np
 from rtbss.errors import InputError, OutputError
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
-from rtbss.stream.settings import Settings
-from rtbss.stream.state import Snapshot
+from rtbss.results import Snapshot
+from rtbss.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)

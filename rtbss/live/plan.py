@@ -15,8 +15,8 @@ from rtbss.errors import InputError
 from rtbss.io.odas import parse_address
 from rtbss.io.pcm import FORMATS
 from rtbss.limits import MAX_CHANNELS, MAX_FILE_RATE, MIN_FILE_RATE, check_rate
+from rtbss.settings import MOST_SOURCES, Settings
 from rtbss.spatial.arrays import load_array
-from rtbss.stream.settings import MOST_SOURCES, Settings
 
 PIPE = "-"
 BUFFER_RANGE_MS = (1, 2000)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rtbss.live.plan import PathName
-from rtbss.live.process import EngineProcess
+from rtbss.live.worker.process import EngineProcess
 
 
 class Session(EngineProcess):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rtbss.stream.state import Snapshot
+from rtbss.results import Snapshot
 
 # "waiting": a device is away, and the session resumes when it returns. "finished": a lingering file is at its end.
 State = Literal["starting", "compiling", "running", "paused", "waiting", "finished", "stopping", "ended"]

@@ -1,1 +1,1 @@
-"""Whole-file methods, one a file."""
+"""Whole-file methods, one a module, and their table. `common` and `runner` hold the rest."""

@@ -12,20 +12,20 @@ import numpy as np
 
 from rtbss.dsp.blur import blur_bins
 from rtbss.dsp.hermitian import outer
-from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import LANES, abs2, maximum, total
+from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.lanes import LANES, abs2, maximum, total
+from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch, reals
 from rtbss.dsp.threads import in_parallel, over_tiles, slices, sum_over_tiles
 from rtbss.dsp.tiles import zeros
-from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch, reals
-from rtbss.inference.alignment import align, reorder
-from rtbss.inference.auxiliary import combine, update_row
-from rtbss.inference.nmf import ITAKURA_SAITO, activation_sums, balance, bases_sums, rescale
-from rtbss.inference.variances import LowRank
+from rtbss.inference.iterative_projection import combine, update_row
+from rtbss.inference.low_rank import LowRank
+from rtbss.inference.nmf_updates import ITAKURA_SAITO, activation_sums, balance, bases_sums, rescale
+from rtbss.inference.permutation import align, reorder
 from rtbss.inference.whitening import by_bin, by_tile, transform, whiten
-from rtbss.methods.demixing import determined_count, identities, power_ratios, scaled
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.methods.common.demixing import determined_count, identities, power_ratios, scaled
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 Model = Literal["smooth", "laplace", "gauss", "low-rank"]
 _BLUR_HERTZ = 20

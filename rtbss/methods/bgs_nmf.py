@@ -1,4 +1,4 @@
-"""Rhythmic and harmonic parts of music, by Bayesian group-sparse NMF. The model is in `inference.gibbs`."""
+"""Rhythmic and harmonic parts of music, by Bayesian group-sparse NMF. The model is in `inference.bgs_nmf`."""
 
 from itertools import islice
 from typing import Annotated, Any
@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 
 from rtbss.errors import InputError
-from rtbss.inference.factorisation import multiplicative, start
-from rtbss.inference.gibbs import Factors, sample
-from rtbss.methods.monaural import draw_factors, percussive_share, power_of, wiener
-from rtbss.methods.options import FrameMs, Progress, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.inference.bgs_nmf import Factors, sample
+from rtbss.inference.nmf_fitting import multiplicative, start
+from rtbss.methods.common.monaural import draw_factors, percussive_share, power_of, wiener
+from rtbss.methods.common.options import FrameMs, Progress, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 _COMPRESSION = 0.7  # the power of the magnitudes that is modelled; below 1, a kick drum does not take all the counts
 _COUNTS_PER_SECOND = 10_000

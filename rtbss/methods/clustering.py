@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from rtbss.inference.angular import AngularMixture
-from rtbss.inference.lines import AnechoicMixture, LineMixture
-from rtbss.methods.counting import known_or_counted
-from rtbss.methods.masks import Mask, masked, principal, put_in_order, random_masks, use_context
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress, rounds
-from rtbss.methods.result import Separation
-from rtbss.methods.seats import find_seats
-from rtbss.methods.spectra import Spectra
+from rtbss.inference.cacgmm import Cacgmm
+from rtbss.inference.line_mixture import AnechoicMixture, LineMixture
+from rtbss.methods.common.counting import known_or_counted
+from rtbss.methods.common.masks import Mask, masked, principal, put_in_order, random_masks, use_context
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress, rounds
+from rtbss.methods.common.spectra import Spectra
+from rtbss.methods.common.tdoas import find_tdoas
+from rtbss.results import Separation
 
 Model = Annotated[
     Literal["full-rank", "line", "anechoic"],
@@ -44,11 +44,11 @@ def separate(
     count, notes = known_or_counted(audio, rate, sources, mics, max_sources)
     spectra = Spectra.of(audio, rate, frame_ms, flatten=True)
     masks = random_masks(spectra, count, seed)
-    mixture: AngularMixture | LineMixture
+    mixture: Cacgmm | LineMixture
     if model == "anechoic":
-        mixture = AnechoicMixture(spectra.tiles, masks, spectra.frequencies, find_seats(audio, rate, count, seed))
+        mixture = AnechoicMixture(spectra.tiles, masks, spectra.frequencies, find_tdoas(audio, rate, count, seed))
     else:
-        mixture = (LineMixture if model == "line" else AngularMixture)(principal(spectra.tiles, count), masks)
+        mixture = (LineMixture if model == "line" else Cacgmm)(principal(spectra.tiles, count), masks)
     for some in rounds(iterations, progress):
         mixture.fit_bins(some)
     if model != "anechoic":

@@ -11,18 +11,18 @@ from typing import Annotated
 import numpy as np
 
 from rtbss.dsp.blur import blur_bins
-from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import LANES, Lanes, log, splat, total, where_above
+from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.lanes import LANES, Lanes, log, splat, total, where_above
+from rtbss.dsp.simd.views import real_scratch, reals
 from rtbss.dsp.threads import over_tiles, together
 from rtbss.dsp.tiles import from_tiles, to_tiles, zeros
-from rtbss.dsp.views import real_scratch, reals
-from rtbss.inference.posteriors import softmax
+from rtbss.inference.cacg import softmax
 from rtbss.inference.whitening import total_powers
-from rtbss.methods.masks import Mask, masked
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.seats import NEAREST, find_seats
-from rtbss.methods.spectra import Spectra
+from rtbss.methods.common.masks import Mask, masked
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
+from rtbss.methods.common.tdoas import NEAREST, find_tdoas
+from rtbss.results import Separation
 from rtbss.text import counted
 
 OBSERVATIONS = 30  # what all points together count for against the prior: neighbouring points are far from independent
@@ -155,7 +155,7 @@ def separate(
     check_range("concentration", concentration, 0, 1)
     fewest, most = (sources, sources) if sources else (1, max_sources)
     short = Spectra.of(audio, rate, _ONSET_FRAME_MS, overlap=2)
-    seats, onsets = together(lambda: find_seats(audio, rate, most + 2, seed), lambda: _onsets(short))
+    seats, onsets = together(lambda: find_tdoas(audio, rate, most + 2, seed), lambda: _onsets(short))
     mixture = DirectionMixture(short, onsets, seats[:, 1:] - seats[:, :1], stray=0.3)
     iterations += 2  # the two spare classes go one at a time
     for iteration in range(iterations):

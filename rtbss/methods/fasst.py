@@ -9,16 +9,16 @@ import numpy as np
 from rtbss.dsp.stft import hann
 from rtbss.dsp.tiles import from_tiles, to_tiles
 from rtbss.errors import InputError
-from rtbss.inference.fullrank import LocalGaussian
+from rtbss.inference.local_gaussian import LocalGaussian
+from rtbss.inference.low_rank import masked_powers, with_background
 from rtbss.inference.patterns import smooth_bands
 from rtbss.inference.source_filter import SourceFilter
-from rtbss.inference.variances import masked_powers, with_background
-from rtbss.methods.counting import known_or_counted
-from rtbss.methods.fasst_structure import PARTS, PRESETS, Structure, build
-from rtbss.methods.masks import cluster
-from rtbss.methods.options import Progress, check_array, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.methods.common.counting import known_or_counted
+from rtbss.methods.common.fasst_structure import PARTS, PRESETS, Structure, build
+from rtbss.methods.common.masks import cluster
+from rtbss.methods.common.options import Progress, check_array, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 _SPATIAL_START_STEPS = 5
 _SPECTRAL_START_STEPS = 30

@@ -11,15 +11,15 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import abs2, conj, pair, splat, sqrt
+from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.lanes import abs2, conj, pair, splat, sqrt
+from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch
 from rtbss.dsp.threads import over_tiles
-from rtbss.dsp.views import View, complex_scratch, complexes, real_scratch
-from rtbss.inference.auxiliary import combine
-from rtbss.methods.demixing import bin_wise_ica, determined_count
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.inference.iterative_projection import combine
+from rtbss.methods.common.demixing import bin_wise_ica, determined_count
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 SOFTNESS = 0.1  # negentropy takes G(u) = sqrt(SOFTNESS + u); kurtosis takes G(u) = u^2 / 2
 _POLISHES = 40  # each raises a small singular value by half, and the last few converge quadratically

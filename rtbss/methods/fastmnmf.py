@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from rtbss.inference.diagonal import JointlyDiagonal
-from rtbss.inference.variances import LowRank, fitting, masked_powers, with_background
+from rtbss.inference.fastmnmf import JointlyDiagonal
+from rtbss.inference.low_rank import LowRank, fitting, masked_powers, with_background
 from rtbss.inference.whitening import MOST_COMPONENTS
-from rtbss.methods.counting import known_or_counted
-from rtbss.methods.masks import cluster
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.methods.common.counting import known_or_counted
+from rtbss.methods.common.masks import cluster
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 Start = Annotated[Literal["clustering", "random"], "Start from the masks of `clustering`, or from random factors"]
 Bases = Annotated[int, "NMF bases for each source"]

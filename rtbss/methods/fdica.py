@@ -8,15 +8,15 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import abs2, conj, maximum, pair, splat, sqrt, where_above
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import abs2, conj, maximum, pair, splat, sqrt, where_above
+from rtbss.dsp.simd.views import complex_scratch, complexes
 from rtbss.dsp.threads import over_tiles
-from rtbss.dsp.views import complex_scratch, complexes
-from rtbss.inference.auxiliary import combine
-from rtbss.methods.demixing import bin_wise_ica, determined_count
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.inference.iterative_projection import combine
+from rtbss.methods.common.demixing import bin_wise_ica, determined_count
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 
 @kernel

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import fft
 from scipy.interpolate import Akima1DInterpolator
 
-from rtbss.inference.columns import Autoregression
-from rtbss.inference.sequential import Estimate, fit_segment, read_off
-from rtbss.methods.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
-from rtbss.methods.options import Progress, check_range, no_progress
-from rtbss.methods.result import Separation
+from rtbss.inference.mixing_dynamics import Autoregression
+from rtbss.inference.sequential_ica import Estimate, fit_segment, read_off
+from rtbss.methods.common.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
+from rtbss.methods.common.options import Progress, check_range, no_progress
+from rtbss.results import Separation
 
 __all__ = ["plot", "separate"]
 

@@ -4,14 +4,14 @@ from typing import Annotated
 
 import numpy as np
 
-from rtbss.inference.fullrank import LocalGaussian
-from rtbss.inference.variances import Clustered, LowRank, fitting, masked_powers
-from rtbss.methods.counting import known_or_counted
+from rtbss.inference.local_gaussian import LocalGaussian
+from rtbss.inference.low_rank import Clustered, LowRank, fitting, masked_powers
+from rtbss.methods.common.counting import known_or_counted
+from rtbss.methods.common.masks import cluster
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.fastmnmf import Bases, Start
-from rtbss.methods.masks import cluster
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.results import Separation
 
 _START_STEPS = 20
 

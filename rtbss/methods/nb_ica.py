@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rtbss.inference.columns import RandomWalk
-from rtbss.methods.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
-from rtbss.methods.options import Progress, no_progress
-from rtbss.methods.result import Separation
+from rtbss.inference.mixing_dynamics import RandomWalk
+from rtbss.methods.common.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
+from rtbss.methods.common.options import Progress, no_progress
+from rtbss.results import Separation
 
 __all__ = ["plot", "separate"]
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from rtbss.inference.parzen import likelihood_ratio
-from rtbss.methods.contrast_ica import Bandwidth, Gradient, Iterations, plot, separate_by_contrast
-from rtbss.methods.options import Progress, no_progress
-from rtbss.methods.result import Separation
+from rtbss.methods.common.contrast_ica import Bandwidth, Gradient, Iterations, plot, separate_by_contrast
+from rtbss.methods.common.options import Progress, no_progress
+from rtbss.results import Separation
 
 __all__ = ["plot", "separate"]
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from rtbss.dsp.reader import resampled
 from rtbss.errors import InputError
-from rtbss.inference.factorisation import least_squares, multiplicative, start
-from rtbss.methods.grouping import group_bases
-from rtbss.methods.monaural import draw_factors, power_of, wiener
-from rtbss.methods.options import FrameMs, Iterations, Progress, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.inference.nmf_fitting import least_squares, multiplicative, start
+from rtbss.methods.common.grouping import group_bases
+from rtbss.methods.common.monaural import draw_factors, power_of, wiener
+from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 _FLOOR = 1e-9  # of the mean power: the logarithmic divergences are infinite at zero
 _SHORTEST_EXAMPLE = 0.05  # seconds

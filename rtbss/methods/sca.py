@@ -11,21 +11,21 @@ from typing import Annotated
 import numpy as np
 
 from rtbss.dsp.hermitian import add_scaled, outer, solve_noisy
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import LANES, abs2, conj, exp, log, pair, sqrt
 from rtbss.dsp.reader import Reader
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import LANES, abs2, conj, exp, log, pair, sqrt
+from rtbss.dsp.simd.views import complex_scratch, complexes, real_scratch
 from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import zeros
-from rtbss.dsp.views import complex_scratch, complexes, real_scratch
 from rtbss.inference.whitening import by_bin, by_tile, to_matrices, weighted_covariances, whiten
-from rtbss.methods.counting import count_note, known_or_counted
-from rtbss.methods.demixing import scaled
-from rtbss.methods.instantaneous import faint_notes
-from rtbss.methods.masks import cluster
-from rtbss.methods.options import Iterations, Progress, check_array, check_range, no_progress, rounds
-from rtbss.methods.panning import pan_positions
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.methods.common.counting import count_note, known_or_counted
+from rtbss.methods.common.demixing import scaled
+from rtbss.methods.common.instantaneous import faint_notes
+from rtbss.methods.common.masks import cluster
+from rtbss.methods.common.options import Iterations, Progress, check_array, check_range, no_progress, rounds
+from rtbss.methods.common.panning import pan_positions
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 
 @kernel

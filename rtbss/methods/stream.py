@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from rtbss.dsp.reader import Reader
-from rtbss.methods.options import Progress, no_progress
-from rtbss.methods.pieces import collect, trimmed
-from rtbss.methods.result import Separation
+from rtbss.methods.common.options import Progress, no_progress
+from rtbss.methods.common.pieces import collect, trimmed
+from rtbss.results import Piece, Separation
+from rtbss.settings import Settings
 from rtbss.stream.separator import Separator
-from rtbss.stream.settings import Settings
-from rtbss.stream.state import Piece
 
 
 def run_engine(audio: Reader, settings: Settings, progress: Progress = no_progress) -> Iterator[Piece]:

@@ -1,17 +1,17 @@
-"""Dereverberation of a whole file by weighted prediction error. The equations are in `inference.prediction`."""
+"""Dereverberation of a whole file by weighted prediction error. The equations are in `inference.wpe`."""
 
 from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
 
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import zeros
-from rtbss.inference.prediction import accumulate, fit, predict, weigh
-from rtbss.methods.options import FrameMs, Progress, check_range, no_progress
-from rtbss.methods.result import Separation
-from rtbss.methods.spectra import Spectra
+from rtbss.inference.wpe import accumulate, fit, predict, weigh
+from rtbss.methods.common.options import FrameMs, Progress, check_range, no_progress
+from rtbss.methods.common.spectra import Spectra
+from rtbss.results import Separation
 
 _STRETCH_SECONDS = 60  # the longest that one set of filters serves; it also bounds the memory
 _MARGIN_SECONDS = 1.0  # read on each side of a stretch

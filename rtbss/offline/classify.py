@@ -10,7 +10,7 @@ import numpy as np
 
 from rtbss.errors import InputError
 from rtbss.io.audio import SUFFIXES, open_audio
-from rtbss.methods.prepare import prepare
+from rtbss.methods.runner.prepare import prepare
 from rtbss.methods.table import Method
 from rtbss.recognition.classifier import (
     COMPONENTS,
@@ -26,7 +26,7 @@ from rtbss.recognition.foreground import covariances_of, foreground
 from rtbss.recognition.mel import MelBank
 from rtbss.recognition.propagation import Bands, Propagation
 from rtbss.recognition.uncertainty import bands_of
-from rtbss.stream.settings import Settings
+from rtbss.settings import Settings
 
 RATE = 16000  # clips at higher rates are brought down to it: the features end at 7.6 kHz
 LONGEST_MINUTES = 30  # of one clip

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rtbss.methods.run import Request
+from rtbss.methods.runner.run import Request
 from rtbss.offline.bundled import DEMO, DEMO_ARRAY, DEMO_REFERENCES
 from rtbss.offline.evaluate import Score, evaluate
 from rtbss.offline.jobs import Job, Outcome, run_job
+from rtbss.settings import Settings
 from rtbss.spatial.arrays import load_array
-from rtbss.stream.settings import Settings
 
 
 def run_demo(folder: Path, progress: Callable[[float], None]) -> tuple[Outcome, list[Score]]:

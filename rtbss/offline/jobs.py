@@ -11,9 +11,9 @@ from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError, writing
 from rtbss.io.audio import open_audio
 from rtbss.io.folder import OutputFolder
-from rtbss.methods.run import Request, Run
-from rtbss.stream.settings import Settings
-from rtbss.stream.state import Piece
+from rtbss.methods.runner.run import Request, Run
+from rtbss.results import Piece
+from rtbss.settings import Settings
 
 if TYPE_CHECKING:
     from rtbss.recognition.propagation import Propagation

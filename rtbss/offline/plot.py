@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from rtbss.dsp.reader import Reader
 from rtbss.dsp.stft import analyse, frame_size, hann
 from rtbss.io.audio import open_audio
-from rtbss.methods.run import Run
+from rtbss.methods.runner.run import Run
 
 COLUMNS = 1200  # at most, however long the recording
 MOST_SOURCES = 12

@@ -14,7 +14,7 @@ from rtbss.errors import InputError, writing
 from rtbss.io.audio import open_audio
 from rtbss.io.wav import write_at
 from rtbss.offline.bundled import voice
-from rtbss.spatial.directions import SPEED_OF_SOUND, Compass
+from rtbss.spatial.directions import SPEED_OF_SOUND, DoaEstimator
 
 ARRAY_HEIGHT, MOUTH_HEIGHT = 0.8, 1.2  # metres
 WALK_STEP = 3.0  # degrees between the responses that a walk fades through
@@ -79,7 +79,7 @@ def dry_sound(origin: Path | int, rate: int) -> np.ndarray:
 def spread_seats(count: int, mics: np.ndarray, seed: int) -> list[float]:
     """Azimuths well apart. A line array hears its two sides alike, so there all stand on one."""
     rng = np.random.default_rng(seed)
-    compass = Compass(mics)
+    compass = DoaEstimator(mics)
     if compass.dimensions > 1:
         return (rng.uniform(0, 360) + min(110, 360 / count) * np.arange(count)).tolist()
     broadside = compass.angles(np.zeros(len(mics)))[0] or 0

@@ -7,7 +7,7 @@ import numpy as np
 from rtbss.recognition.mel import BANDS, MelBank
 from rtbss.recognition.propagation import Bands, Propagation, propagate
 from rtbss.recognition.uncertainty import Posterior, wiener_variances
-from rtbss.stream.state import Piece
+from rtbss.results import Piece
 
 VERSION = 1
 COEFFICIENTS = 13

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtbss.inference.fullrank import LocalGaussian
+from rtbss.inference.local_gaussian import LocalGaussian
 from rtbss.inference.source_filter import SourceFilter
 from rtbss.inference.whitening import to_matrices, weighted_covariances
+from rtbss.methods.common.fasst_structure import PRESETS, build
+from rtbss.methods.common.masks import cluster
+from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.fasst import uncertainty_of
-from rtbss.methods.fasst_structure import PRESETS, build
-from rtbss.methods.masks import cluster
-from rtbss.methods.spectra import Spectra
 from rtbss.recognition.uncertainty import Posterior
 
 # Free factors, as the sound need not be a voice; short frames, so that the uncertainty follows the features closely.

@@ -7,11 +7,11 @@ z = C^-1 (y - mean). In the kernels each lane is one Gaussian.
 
 import numpy as np
 
-from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import LANES, Lanes, log, maximum, splat, sqrt
+from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.lanes import LANES, Lanes, log, maximum, splat, sqrt
+from rtbss.dsp.simd.views import View, real_scratch, reals
 from rtbss.dsp.threads import in_parallel
 from rtbss.dsp.tiles import from_tiles, to_tiles, zeros
-from rtbss.dsp.views import View, real_scratch, reals
 from rtbss.recognition.propagation import Cepstra
 
 _ROWS = 4  # factored together, to hide the latency of the multiply-add

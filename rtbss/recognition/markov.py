@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtbss.dsp.jit import kernel
+from rtbss.dsp.simd.jit import kernel
 from rtbss.recognition.gaussians import Gaussians
 from rtbss.recognition.propagation import Cepstra
 

@@ -11,7 +11,7 @@ from rtbss.recognition.clips import sounding
 from rtbss.recognition.mel import BANDS, FRAME_SECONDS, HOP_SECONDS, MelBank
 from rtbss.recognition.propagation import Bands, propagate
 from rtbss.recognition.uncertainty import wiener_variances
-from rtbss.stream.state import Piece, Snapshot
+from rtbss.results import Piece, Snapshot
 
 LEAST_TO_ENROL, MOST_TO_ENROL = 5.0, 40.0  # seconds of a source's sound
 _STRETCH = 0.45  # seconds that gather, at least, before they are listened to

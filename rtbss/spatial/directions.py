@@ -8,7 +8,7 @@ SPEED_OF_SOUND = 343.0  # m/s
 _FLAT = 0.1  # an axis shorter than this share of the longest does not count
 
 
-class Compass:
+class DoaEstimator:
     """Turns the delay at each microphone into a direction, assuming a distant source.
 
     A planar array cannot tell its two sides apart, so the source is put on the upper one. A line array

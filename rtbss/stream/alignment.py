@@ -5,9 +5,9 @@ A source's dominance in a frame is its share of all bins, plus its share of the 
 
 import numpy as np
 
-from rtbss.dsp.jit import inline, kernel
-from rtbss.dsp.lanes import LANES, Lanes, total, where_above
-from rtbss.dsp.views import View, reals
+from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.lanes import LANES, Lanes, total, where_above
+from rtbss.dsp.simd.views import View, reals
 
 
 @inline

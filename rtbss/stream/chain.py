@@ -14,16 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from rtbss.settings import Settings
 from rtbss.spatial.arrays import Layout
-from rtbss.spatial.places import INFORMATION, PATH, TIME, no_arrivals
-from rtbss.stream.births import Proposal
 from rtbss.stream.framing import Framing
-from rtbss.stream.handover import Handover
 from rtbss.stream.learner import Learner
 from rtbss.stream.loudspeaker import Loudspeakers
 from rtbss.stream.renderer import Renderer
-from rtbss.stream.settings import Settings
 from rtbss.stream.tuning import Tuning
+from rtbss.tracking.birth import Proposal
+from rtbss.tracking.detections import INFORMATION, PATH, TIME, no_detections
+from rtbss.tracking.reidentify import Handover
 
 _DONE = object()
 _WORK_RATE = 6e5  # of `Framing.work` in each second of a hop: about a fifth of a core
@@ -73,7 +73,7 @@ class Chain:
         if set(self.rows) <= set(other.rows):
             kept = [other.rows.index(row) for row in self.rows]
             for source in other.learner.roster.sources:
-                arrival = no_arrivals(len(kept), 1)[0]
+                arrival = no_detections(len(kept), 1)[0]
                 path = np.array([source.path.delays, source.path.gains])[:, kept]
                 arrival[INFORMATION], arrival[TIME] = _CERTAIN, now
                 arrival[PATH:] = (path - path.mean(1, keepdims=True)).ravel()

@@ -7,15 +7,15 @@ source as that microphone hears it, so no scaling is left to do.
 import numpy as np
 
 from rtbss.dsp.hermitian import cholesky, entry, outer, solve, trace
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import LANES, conj, exp, splat
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import LANES, conj, exp, splat
+from rtbss.dsp.simd.views import complex_scratch, complexes, real_scratch, reals
 from rtbss.dsp.tiles import zeros
-from rtbss.dsp.views import complex_scratch, complexes, real_scratch, reals
-from rtbss.inference.ica import add_frame, find_leaks, return_leaks
+from rtbss.inference.online_ica import add_frame, find_leaks, return_leaks
+from rtbss.stream.cacgmm import Mixture
+from rtbss.stream.cacgmm_kernels import LOADING, prior_covariance
 from rtbss.stream.framing import Framing
-from rtbss.stream.mixture import Mixture
 from rtbss.stream.tuning import Tuning
-from rtbss.stream.vb import LOADING, prior_covariance
 
 _ICA_HERTZ = 4000  # speech has too little power above it to repay the work
 

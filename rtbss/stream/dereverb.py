@@ -9,10 +9,10 @@ inverse can.
 import numpy as np
 from scipy import fft
 
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.stft import frame_size, hann
 from rtbss.dsp.tiles import from_complex_tiles, to_tiles, zeros
-from rtbss.inference.prediction import accumulate, fit, predict, weigh
+from rtbss.inference.wpe import accumulate, fit, predict, weigh
 
 _FRAME_SECONDS = 0.032  # frames overlap by half
 _DELAY = 4  # frame steps; windows overlap, so the prediction takes hold about 50 ms after the direct sound

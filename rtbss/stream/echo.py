@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft
 
-from rtbss.dsp.jit import kernel
+from rtbss.dsp.simd.jit import kernel
 from rtbss.dsp.stft import frame_size
 
 _BLOCK_SECONDS = 0.032

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from scipy.fft import prev_fast_len
 
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.stft import frame_size
 from rtbss.dsp.subband import OVERLAP, STRIDE
 from rtbss.dsp.tiles import tile_count
-from rtbss.spatial.delays import ArrivalFinder
+from rtbss.tracking.tdoa import TdoaDetector
 
 LONG_FRAME_SECONDS = 0.256  # long enough to hold most of a room's response
 ONSET_FRAME_SECONDS = 0.032  # short enough that the direct sound leads it
@@ -56,9 +56,9 @@ class Framing:
             work=tiles * (microphones**2 + 8),
         )
 
-    def arrival_finder(self, microphones: int, stretch: int | None = None) -> ArrivalFinder:
+    def tdoa_detector(self, microphones: int, stretch: int | None = None) -> TdoaDetector:
         """One that takes `stretch` samples at a time; by default a long hop."""
-        return ArrivalFinder(self.rate, microphones, self.onset_frame, self.onset_tiles, stretch or self.long_hop)
+        return TdoaDetector(self.rate, microphones, self.onset_frame, self.onset_tiles, stretch or self.long_hop)
 
     @property
     def parts(self) -> int:

@@ -4,12 +4,12 @@ import numpy as np
 
 from rtbss.dsp.floor import FLOOR_STATE
 from rtbss.dsp.frames import transform_frames
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.stft import hann
 from rtbss.dsp.tiles import to_tiles, zeros
+from rtbss.stream.cacgmm_kernels import background_priors
 from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
 from rtbss.stream.tuning import Tuning
-from rtbss.stream.vb import background_priors
 
 _HEADROOM = 3.0  # the most that a segment counts for, in usual powers: a cough or a knock must not rule the filters
 _BASS_HERTZ = (120, 500)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rtbss.spatial.directions import SPEED_OF_SOUND, Compass
+from rtbss.settings import Settings
+from rtbss.spatial.directions import SPEED_OF_SOUND, DoaEstimator
+from rtbss.stream.cacgmm import Mixture
 from rtbss.stream.demixer import Demixer
 from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
 from rtbss.stream.history import History
 from rtbss.stream.loudspeaker import Loudspeakers
-from rtbss.stream.mixture import Mixture
 from rtbss.stream.renderer import Renderer
 from rtbss.stream.roster import Roster
-from rtbss.stream.settings import Settings
 from rtbss.stream.tuning import Tuning
 
 _PRESENCE_SECONDS = 1.0  # over which a source that has fallen silent loses weight in the filters
@@ -32,7 +32,7 @@ class Learner:
         tuning: Tuning,
     ) -> None:
         self._framing, self._positions, self._tuning = framing, positions, tuning
-        self._compass = None if positions is None else Compass(positions)
+        self._compass = None if positions is None else DoaEstimator(positions)
         self.roster = Roster(framing, size, settings, self._compass, loudspeakers, ids, tuning)
         self.mixture = Mixture(framing, History(framing, size, tuning), tuning)
         self._demixer = Demixer(framing, self.mixture, size if settings.images else 1, tuning)

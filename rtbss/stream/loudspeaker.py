@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rtbss.spatial.places import EVIDENCE, delays_of, separations
 from rtbss.stream.framing import Framing
+from rtbss.tracking.detections import EVIDENCE, delays_of, separations
 
 _KEPT, _ENOUGH = 200, 8  # arrivals of the echo
 _CLEAR = 20.0  # the evidence of an arrival that counts
@@ -16,7 +16,7 @@ _PLAYING = 1e-3  # the peak of a playback channel that is in use
 class Loudspeakers:
     def __init__(self, framing: Framing, microphones: int) -> None:
         self._framing = framing
-        self._finder = framing.arrival_finder(microphones)
+        self._finder = framing.tdoa_detector(microphones)
         self._places = np.zeros((0, microphones))
         self._played = 0.0
         self._energies = np.zeros(2)  # of the echo and of the rest, lately

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from rtbss.dsp.jit import inline
-from rtbss.dsp.lanes import LANES, abs2, conj, log, pair, splat, total
-from rtbss.dsp.views import View, real_scratch
-from rtbss.inference.posteriors import TINY, softmax
+from rtbss.dsp.simd.jit import inline
+from rtbss.dsp.simd.lanes import LANES, abs2, conj, log, pair, splat, total
+from rtbss.dsp.simd.views import View, real_scratch
+from rtbss.inference.cacg import TINY, softmax
 from rtbss.stream.tuning import Tuning
 
 LEAK, _KEPT, _USUAL_KEPT, _SPEECH_TILES, _LEVEL_STEP = range(5)

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from rtbss.dsp.frames import backward, forward, gather_bins, scatter_bins
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import LANES
+from rtbss.dsp.simd.views import complexes, reals
 from rtbss.dsp.subband import OVERLAP, STRIDE, filter_band, frame_windows, partition, partition_windows
 from rtbss.dsp.tiles import tile_count, zeros
-from rtbss.dsp.views import complexes, reals
 from rtbss.stream.framing import Framing
 from rtbss.stream.postfilter import LEAK, mask_settings, post_filter, restore_levels
-from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
+from rtbss.tracking.track import Source
 
 _OFFSET_SECONDS = 0.15  # over which each microphone's DC offset is averaged
 

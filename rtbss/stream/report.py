@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rtbss.dsp.lanes import LANES
+from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles
+from rtbss.results import Detail, Mixing, SourceState
+from rtbss.stream.cacgmm import Mixture
 from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
-from rtbss.stream.mixture import Mixture
-from rtbss.stream.source import Source
-from rtbss.stream.state import Detail, Mixing, SourceState
+from rtbss.tracking.track import Source
 
 _DETAIL_HERTZ = 8000
 _BINS_PER_BAND = 8

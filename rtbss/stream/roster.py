@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rtbss.spatial.directions import Compass
-from rtbss.spatial.places import EVIDENCE, INFORMATION, PATH, TIME, VOICE, no_arrivals
-from rtbss.stream.births import Births, Proposal
+from rtbss.settings import Settings
+from rtbss.spatial.directions import DoaEstimator
 from rtbss.stream.framing import Framing
+from rtbss.stream.input_monitor import clipped
 from rtbss.stream.loudspeaker import Loudspeakers
-from rtbss.stream.path import Path
-from rtbss.stream.settings import Settings
-from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
-from rtbss.stream.twins import twin
-from rtbss.stream.watch import clipped
+from rtbss.tracking.birth import Births, Proposal
+from rtbss.tracking.detections import EVIDENCE, INFORMATION, PATH, TIME, VOICE, no_detections
+from rtbss.tracking.track import Source
+from rtbss.tracking.trajectory import Path
+from rtbss.tracking.twins import twin
 
 _SPEAKING_SECONDS = 0.75
 _POOL_KEPT = 0.75  # the share of its weight that an unconvincing pool takes into the next segment
@@ -31,7 +31,7 @@ class Roster:
         framing: Framing,
         size: int,
         settings: Settings,
-        compass: Compass | None,
+        compass: DoaEstimator | None,
         loudspeakers: Loudspeakers | None,
         ids: Iterator[int],
         tuning: Tuning,
@@ -39,7 +39,7 @@ class Roster:
         self.sources: list[Source] = []
         self._size, self._settings, self._compass, self._ids, self._tuning = size, settings, compass, ids, tuning
         self._loudspeakers = loudspeakers
-        self._finder = framing.arrival_finder(size)
+        self._finder = framing.tdoa_detector(size)
         self._span = framing.long_hop + framing.onset_frame  # what the frames of a long hop cover
         self._last_clean = 0.0
         self._births = Births(size, compass, tuning)
@@ -52,7 +52,7 @@ class Roster:
         """Start a pool of arrivals for each source, about its present place, from what is `kept` of its last."""
         self._listeners = list(self.sources)
         reaches = np.array([source.path.reach(now) for source in self.sources])
-        pools = no_arrivals(self._size, len(self.sources))
+        pools = no_detections(self._size, len(self.sources))
         for source, pool in zip(self.sources, pools, strict=True):
             pool[:] = kept.get(source, 0)
         self._known = (self.delays(), reaches, pools)

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from rtbss.dsp.compiling import reporting_compilation
+from rtbss.dsp.simd.compiling import reporting_compilation
 from rtbss.errors import InputError
 from rtbss.limits import check_rate
+from rtbss.results import Piece, Snapshot
+from rtbss.settings import Settings
 from rtbss.spatial.arrays import choose_microphones, load_array
 from rtbss.spatial.channels import too_few
 from rtbss.stream.chain import Chain, carry_over
 from rtbss.stream.framing import Framing
+from rtbss.stream.input_monitor import InputMonitor, admit
 from rtbss.stream.report import describe_source, describe_spectra
-from rtbss.stream.settings import Settings
-from rtbss.stream.state import Piece, Snapshot
 from rtbss.stream.tuning import Tuning
-from rtbss.stream.watch import Watch, admit
 
 
 class Separator:
@@ -42,7 +42,9 @@ class Separator:
         self._detail, self._tuning = detail, tuning or Tuning()
         self._framing = framing = Framing.choose(self.rate, len(layout.microphones), settings.latency_ms)
         self.latency, self.slots, self.learning = framing.latency, settings.slots, True
-        self._watch = Watch(self.rate, [column + 1 for column in layout.microphones], array, not settings.microphones)
+        self._watch = InputMonitor(
+            self.rate, [column + 1 for column in layout.microphones], array, not settings.microphones
+        )
         self._columns = np.array([*layout.microphones, *layout.playback], np.int64)
         self._raw = np.zeros((len(self._columns), framing.past + framing.segment), np.float32)
         width = len(layout.microphones) if settings.images else 1

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rtbss.dsp.hermitian import invert, pack, solve_noisy, unpack
-from rtbss.dsp.jit import kernel
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.views import complex_scratch, complexes, reals
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
-from rtbss.dsp.views import complex_scratch, complexes, reals
 
 BINS = 21
 

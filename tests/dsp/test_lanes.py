@@ -1,9 +1,9 @@
 import numpy as np
 
-from rtbss.dsp.jit import kernel
-from rtbss.dsp.lanes import abs2, conj, exp, log, maximum, minimum, sqrt, total, where_above
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import abs2, conj, exp, log, maximum, minimum, sqrt, total, where_above
+from rtbss.dsp.simd.views import complexes, reals
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
-from rtbss.dsp.views import complexes, reals
 
 
 @kernel

@@ -3,15 +3,15 @@ import pytest
 
 from rtbss.dsp.floor import FLOOR_STATE, track_floor
 from rtbss.dsp.frames import transform_frames
-from rtbss.dsp.jit import kernel
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.views import reals
 from rtbss.dsp.stft import hann
 from rtbss.dsp.tiles import from_complex_tiles, to_tiles, zeros
-from rtbss.dsp.views import reals
 from rtbss.stream.framing import Framing
-from rtbss.stream.path import Path
 from rtbss.stream.renderer import Renderer
-from rtbss.stream.source import Source
 from rtbss.stream.tuning import Tuning
+from rtbss.tracking.track import Source
+from rtbss.tracking.trajectory import Path
 
 
 def test_frames_match_numpy():

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from benchmarks.scoring import amari, itakura_saito
 from rtbss.dsp.tiles import from_tiles, to_tiles
-from rtbss.inference import gibbs
+from rtbss.inference import bgs_nmf
 from rtbss.inference.divergences import convex
-from rtbss.inference.factorisation import least_squares, multiplicative, start
-from rtbss.inference.nmf import ITAKURA_SAITO, activation_sums, bases_sums, random_factors, rescale
+from rtbss.inference.nmf_fitting import least_squares, multiplicative, start
+from rtbss.inference.nmf_updates import ITAKURA_SAITO, activation_sums, bases_sums, random_factors, rescale
 
 DIVERGENCES = {
     "kl": lambda x, v, alpha: amari(x, v, 1),
@@ -91,16 +91,16 @@ def test_known_bases_are_recovered_and_fixed_ones_stay(name):
 def test_the_sampler_matches_a_posterior_found_by_weighting_the_prior():
     random, draws = np.random.default_rng(0), 400_000
     counts, shapes = np.array([[[3, 0], [1, 2]]]), (3.0, 2.0)
-    means = gibbs.Factors(np.float32([[1.5], [0.3]]), np.float32([[[0.4], [1.0]]]), np.ones((1, 2, 2), np.float32))
+    means = bgs_nmf.Factors(np.float32([[1.5], [0.3]]), np.float32([[[0.4], [1.0]]]), np.ones((1, 2, 2), np.float32))
     shared, own = (
         random.gamma(a, m.ravel() / a, (draws, 2)) for a, m in zip(shapes, (means.shared, means.own), strict=True)
     )
-    rates = random.gamma(gibbs.RATE_SHAPE, 1 / gibbs.RATE_RATE, (draws, 1, 2))
+    rates = random.gamma(bgs_nmf.RATE_SHAPE, 1 / bgs_nmf.RATE_RATE, (draws, 1, 2))
     gains = random.exponential(1 / rates, (draws, 2, 2))
     parts = np.stack([gains[:, :, :1] * shared[:, None], gains[:, :, 1:] * own[:, None]], 1)
     likelihood = np.exp((counts * np.log(parts.sum(1)) - parts.sum(1)).sum((1, 2)))
 
-    chain = list(islice(gibbs.sample(counts, means, shapes, random), 100, 12_000))
+    chain = list(islice(bgs_nmf.sample(counts, means, shapes, random), 100, 12_000))
     sampled = np.array([state.parts() for state in chain])[:, :, 0]
     for power in 1, 2:
         expected = np.average(parts**power, 0, likelihood)

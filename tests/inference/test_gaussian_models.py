@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles
-from rtbss.inference.diagonal import JointlyDiagonal
-from rtbss.inference.factors import FourFactors, Product
-from rtbss.inference.fullrank import LocalGaussian
+from rtbss.inference.fasst_factors import FourFactors, Product
+from rtbss.inference.fastmnmf import JointlyDiagonal
+from rtbss.inference.local_gaussian import LocalGaussian
+from rtbss.inference.low_rank import Clustered, LowRank
 from rtbss.inference.source_filter import SourceFilter
-from rtbss.inference.variances import Clustered, LowRank
 from rtbss.inference.whitening import whiten
 
 BINS, FRAMES, SOURCES, SIZE = 21, 150, 3, 2

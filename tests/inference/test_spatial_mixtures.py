@@ -5,11 +5,11 @@ import pytest
 from scipy.special import softmax
 
 from rtbss.dsp.tiles import from_tiles
-from rtbss.inference.angular import AngularMixture
-from rtbss.inference.lines import AnechoicMixture, LineMixture
-from rtbss.inference.poses import NOISE, PosedGaussian, Poses
+from rtbss.inference.cacgmm import Cacgmm
+from rtbss.inference.line_mixture import AnechoicMixture, LineMixture
+from rtbss.inference.time_varying_scm import NOISE, PosedGaussian, Poses
 from rtbss.inference.whitening import by_bin, by_tile, to_matrices
-from rtbss.methods.demixing import identities
+from rtbss.methods.common.demixing import identities
 
 BINS, FRAMES, SIZE = 32, 150, 3
 HERTZ = np.linspace(100, 4000, BINS)
@@ -35,7 +35,7 @@ def rises(values):
 
 def test_a_full_rank_iteration_matches_numpy():
     x, _, rough = draw()
-    mixture = AngularMixture(by_tile(x), by_tile(rough))
+    mixture = Cacgmm(by_tile(x), by_tile(rough))
     before = to_matrices(mixture.covariances)
     mixture.fit_bins(1)
     forms = np.einsum("ftm,fkmn,ftn->ftk", x.conj(), np.linalg.inv(before), x).real
@@ -65,7 +65,7 @@ def test_the_likelihood_only_rises_and_the_labels_come_back(kind):
     if kind == "anechoic":
         mixture = AnechoicMixture(*tiled, HERTZ, 0.8 * DELAYS)
     else:
-        mixture = (LineMixture if kind == "line" else AngularMixture)(*tiled)
+        mixture = (LineMixture if kind == "line" else Cacgmm)(*tiled)
     assert rises([mixture.fit_frames() if kind == "by frame" else mixture.fit_bins(1) for _ in range(25)])
     assert (real_by_bin(mixture.posteriors).argmax(2) == labels)[4:].mean() > 0.95
     if kind == "anechoic":

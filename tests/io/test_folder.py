@@ -10,7 +10,7 @@ from rtbss.errors import OutputError
 from rtbss.io.folder import OutputFolder
 from rtbss.io.tracks import Turn, read_turns
 from rtbss.io.wav import write_at
-from rtbss.stream.state import Piece, Snapshot, SourceState
+from rtbss.results import Piece, Snapshot, SourceState
 from tests.support.command import read_sources
 
 RATE = 8000

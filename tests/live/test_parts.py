@@ -10,14 +10,16 @@ import numpy as np
 import pytest
 
 from rtbss.errors import InputError
-from rtbss.live import card_input, disk, wire
-from rtbss.live.load import Load
-from rtbss.live.mixer import Mixer, changed
-from rtbss.live.odas import Client, Seats
-from rtbss.live.pipe_input import PipeInput
+from rtbss.live.inputs import device
+from rtbss.live.inputs.pipe import PipeInput
+from rtbss.live.outputs import disk
+from rtbss.live.outputs.mixer import Mixer, changed
+from rtbss.live.outputs.odas import Client, Seats
 from rtbss.live.plan import Plan
 from rtbss.live.status import Controls
-from rtbss.stream.state import Detail, Piece, Snapshot, SourceState
+from rtbss.live.worker import wire
+from rtbss.live.worker.load import Load
+from rtbss.results import Detail, Piece, Snapshot, SourceState
 from tests.support.card import until
 
 
@@ -34,7 +36,7 @@ def test_a_snapshot_crosses_the_wire_whole_and_a_torn_message_is_the_end():
 
 
 def test_frames_that_overflow_the_ring_are_counted_at_their_place():
-    source, blocks, found = card_input.CardInput("card", 1000, 1, {}), 0, []
+    source, blocks, found = device.DeviceInput("card", 1000, 1, {}), 0, []
 
     def capture(count):
         nonlocal blocks
@@ -71,7 +73,7 @@ def test_overload_sheds_learning_before_the_ring_fills():
         load.update(busy, 0.01, backlog)
         worst = max(worst, backlog)
         shed.append(load.shedding)
-    assert worst < card_input.RING_SECONDS / 4
+    assert worst < device.RING_SECONDS / 4
     assert 0.5 < np.mean(shed[:4000]) < 0.95
     assert not any(shed[4500:])
 

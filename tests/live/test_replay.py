@@ -18,10 +18,10 @@ import soundfile as sf
 import rtbss as package
 from rtbss.errors import InputError
 from rtbss.io.recording import RecordingWriter, open_recording
-from rtbss.live import process
-from rtbss.live.file_input import FileInput
+from rtbss.live.inputs.file import FileInput
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
+from rtbss.live.worker import process
 from rtbss.recognition.model_file import load_model
 from tests.support.card import until
 from tests.support.command import read_sources, rtbss

@@ -9,12 +9,12 @@ from rtbss.dsp.stft import stft
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles
 from rtbss.inference.whitening import by_bin, by_tile, whiten
 from rtbss.methods.auxiva import LowRankAnalysis, VectorAnalysis
-from rtbss.methods.demixing import identities
+from rtbss.methods.common.demixing import identities
+from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.doa_gmm import DirectionMixture
 from rtbss.methods.fastica import SOFTNESS, fixed_point
 from rtbss.methods.fdica import natural_gradient
 from rtbss.methods.sca import reweight
-from rtbss.methods.spectra import Spectra
 
 BINS, FRAMES, SIZE = 16, 203, 3
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rtbss.errors import InputError
-from rtbss.methods.counting import count_sources
+from rtbss.methods.common.counting import count_sources
 from rtbss.methods.table import load_method
 from tests.support.measures import gains, si_sdr
 from tests.support.scenes import scene

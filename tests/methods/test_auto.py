@@ -4,9 +4,9 @@ import pytest
 import rtbss
 from rtbss.dsp.reader import Reader
 from rtbss.methods import auto, stream
-from rtbss.methods.ghosts import ghosts
-from rtbss.methods.panning import pan_positions
-from rtbss.methods.pieces import collect
+from rtbss.methods.auto.spurious import ghosts
+from rtbss.methods.common.panning import pan_positions
+from rtbss.methods.common.pieces import collect
 from tests.support.measures import gains, match, si_sdr
 from tests.support.scenes import scene
 from tests.support.speech import talkers

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from rtbss.dsp.mdct import imdct, mdct
-from rtbss.inference.columns import Autoregression, RandomWalk
+from rtbss.inference.mixing_dynamics import Autoregression, RandomWalk
 from rtbss.inference.noisy_ica import FIRST_MIXTURE, Priors
-from rtbss.inference.sequential import activity, fit_segment
+from rtbss.inference.sequential_ica import activity, fit_segment
 from rtbss.methods import gp_ica, nb_ica
 from tests.support.command import rtbss
 from tests.support.measures import match, si_sdr

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import rtbss
 from rtbss.errors import InputError
-from rtbss.inference.descent import descend, on_unit_rows
 from rtbss.inference.divergences import convex, convex_slope
+from rtbss.inference.natural_gradient import descend, on_unit_rows
 from rtbss.inference.parzen import convex_divergence, likelihood_ratio
 from rtbss.methods import convex_ica, nlr_ica
 from tests.support.measures import match, si_sdr

@@ -1,6 +1,6 @@
 import numpy as np
 
-from rtbss.methods.identities import Identities
+from rtbss.methods.auto.identities import Identities
 from tests.support.speech import speech
 
 RATE = 16000

@@ -4,7 +4,7 @@ import pytest
 import rtbss
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
 from rtbss.errors import InputError
-from rtbss.inference.prediction import accumulate, fit, predict, weigh
+from rtbss.inference.wpe import accumulate, fit, predict, weigh
 from rtbss.methods import wpe
 from tests.support.echoes import reverberant
 from tests.support.measures import si_sdr

@@ -9,7 +9,7 @@ from rtbss.methods.stream import run_engine
 from rtbss.recognition.classifier import enrol, train
 from rtbss.recognition.clips import training_frames
 from rtbss.recognition.naming import Namer
-from rtbss.stream.settings import Settings
+from rtbss.settings import Settings
 from tests.support.measures import si_sdr
 from tests.support.scenes import scene
 from tests.support.speech import speech

@@ -9,7 +9,7 @@ from rtbss.recognition.export import FeatureCollector
 from rtbss.recognition.mel import BANDS, MelBank
 from rtbss.recognition.propagation import propagate
 from rtbss.recognition.uncertainty import Posterior, bands_of
-from rtbss.stream.state import Piece
+from rtbss.results import Piece
 from tests.support.speech import speech, talkers
 
 BANK = MelBank(16000)

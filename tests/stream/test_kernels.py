@@ -5,12 +5,12 @@ import pytest
 from scipy import special, stats
 
 from rtbss.dsp.hermitian import pack, unpack
-from rtbss.dsp.jit import kernel
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.views import complexes, reals
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
-from rtbss.dsp.views import complexes, reals
 from rtbss.inference.ard import digamma
 from rtbss.inference.gp import predict
-from rtbss.stream import vb
+from rtbss.stream import cacgmm_kernels
 from rtbss.stream.alignment import align
 from rtbss.stream.demixer import steer_filters, wiener_filters
 from rtbss.stream.postfilter import mask_settings, post_filter, restore_levels
@@ -55,7 +55,7 @@ def test_likelihoods_and_sums():
     background = RNG.normal(size=(BINS, FRAMES))
     evidence = zeros(2, 2, FRAMES, CLASSES, 16)
     model = (to_tiles(ANGULAR), tiled(DIFFUSE), tiled(SUMS))
-    vb.likelihoods(SPECTRA, to_tiles(background.T), *model, evidence, PLACES, PATHS, 0.5, 4.0)
+    cacgmm_kernels.likelihoods(SPECTRA, to_tiles(background.T), *model, evidence, PLACES, PATHS, 0.5, 4.0)
     covariances = with_trace(4 * PRIOR + SIZE * SUMS)
     forms = np.einsum("ftm,fkmn,ftn->ftk", X.conj(), np.linalg.inv(covariances), X).real
     scores = -np.linalg.slogdet(covariances)[1][:, None] - SIZE * np.log(forms)
@@ -67,7 +67,7 @@ def test_likelihoods_and_sums():
     limits = RNG.uniform(0.1, 1, FRAMES).astype(np.float32)
     scatters, powers, counts = tiled(SUMS), tiled(SUMS), to_tiles(np.ones((CLASSES, BINS)))
     settings = (weights.astype(np.float32), 0.5, limits, fades.astype(np.float32), PATHS[:, 0].copy())
-    vb.accumulate(SPECTRA, model[0], evidence, scatters, powers, counts, PLACES, *settings)
+    cacgmm_kernels.accumulate(SPECTRA, model[0], evidence, scatters, powers, counts, PLACES, *settings)
     masks = 0.5 * special.softmax(scores + np.log(weights), 2)
     kept = np.exp(-fades[:, 0] - ANGULAR[:, None] * fades[:, 1])
     faded = SUMS * outer(np.exp(-1j * ANGULAR[:, None, None] * PATHS[:, 0])) * kept[..., None, None]

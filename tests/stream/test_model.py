@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtbss.dsp.tiles import to_tiles
-from rtbss.stream.activity import infer_gains
-from rtbss.stream.path import DELAY_UNIT, Path
+from rtbss.stream.ard import infer_gains
+from rtbss.tracking.trajectory import DELAY_UNIT, Path
 
 
 def draw_and_infer(proportions, seed, rounds, size=4, bins=512):

@@ -1,0 +1,1 @@
+"""Choosing sound devices, timing them, and keeping them open."""

@@ -1,0 +1,1 @@
+"""The process that runs the engine, and its link to the session."""

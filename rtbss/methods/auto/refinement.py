@@ -1,0 +1,150 @@
+"""From rough guesses at the sources of a stretch to the best estimates that the whole stretch allows.
+
+guesses -> bin-wise clustering -> alignment -> fixed Wiener filter -> local Gaussian model -> Wiener filter
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from rtbss.dsp.threads import WIDE, in_parallel, over_tiles
+from rtbss.dsp.tiles import to_tiles
+from rtbss.inference.cacgmm import Cacgmm
+from rtbss.inference.permutation import best_order
+from rtbss.inference.time_varying_scm import PosedGaussian
+from rtbss.inference.whitening import (
+    MOST_COMPONENTS,
+    by_bin,
+    by_tile,
+    channel_powers,
+    to_matrices,
+    total_powers,
+    transform,
+    weighted_covariances,
+    whiten,
+)
+from rtbss.methods.auto.first_pass import FirstPass
+from rtbss.methods.common.masks import put_in_order
+from rtbss.methods.common.options import Progress
+from rtbss.methods.common.spectra import Spectra
+
+_WINDOW_SECONDS = 6  # short enough that a walker has hardly moved
+_CLUSTERING_FRAME_MS = 384
+_STILL_FRAME_MS, _MOVING_FRAME_MS = 768, 384  # of the final model: as long as a room's response, if data allow
+_FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter frames, to have this many end to end
+_FIRST_BLUR, _LAST_BLUR, _NARROWING = 20, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
+_ABSENT = 0.05  # the gain on a guess where the engine did not hear its source
+_LEAST_SHARE = 1e-4  # from which the model can still bring back speech that the engine missed
+
+
+class _Stage:
+    """A stretch, transformed and whitened on frames of one length."""
+
+    def __init__(self, audio: np.ndarray, rate: int, frame_ms: float) -> None:
+        self.spectra, self._frame_ms = Spectra.of(audio, rate, frame_ms, flatten=True), frame_ms
+        self.white, self.colour = whiten(self.spectra.tiles, MOST_COMPONENTS)
+
+    def powers(self, signals: np.ndarray) -> np.ndarray:
+        """(tiles, frames, signals, LANES), on the scale of the mixture's."""
+
+        def rescale(powers: np.ndarray, gains: np.ndarray) -> None:
+            powers *= gains[:, None, None]
+            powers += 1e-12
+
+        own = Spectra.of(signals, self.spectra.rate, self._frame_ms)
+        powers = channel_powers(own.tiles)
+        over_tiles(rescale, (powers, to_tiles((own.scale / self.spectra.scale) ** 2)), least=WIDE)
+        return powers
+
+
+def _matches(masks: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """(classes, classes): how far each class of `masks` rises and falls with each of `model`."""
+    return np.einsum("itjl,itkl->jk", masks, model - model.mean(1, keepdims=True))
+
+
+def _first_masks(powers: np.ndarray) -> None:
+    """Turn the powers of the sources and of the rest, which is last, into shares."""
+    powers[:, :, -1] += 1e-3 * powers.sum(2)
+    powers += np.float32(_LEAST_SHARE) * powers.sum(2, keepdims=True)
+    powers /= powers.sum(2, keepdims=True)
+
+
+def _background(spectra: Spectra) -> np.ndarray:
+    """A first mask for the noise, (tiles, frames, 1, LANES): bins that are steady, and points near a bin's floor."""
+    power = total_powers(spectra.tiles)[:, :, None]
+    heard = power[:, power.any((0, 2, 3))] if power.any() else power
+    eighth = heard.shape[1] // 8
+    floor = 7 * np.partition(heard, eighth, 1)[:, eighth, None]  # the mean, if the bin is steady Gaussian noise
+    steady = np.minimum(floor / (heard.mean(1, keepdims=True) + 1e-12), 1) ** 3
+    return np.clip(np.maximum(steady, 0.3 * floor / (floor + power + 1e-12)), 1e-3, 1 - 1e-3)
+
+
+def _recluster(audio: np.ndarray, rate: int, guesses: np.ndarray, frame_ms: float) -> np.ndarray:
+    """Better guesses at sources that hold still. Each bin is clustered afresh, so the guesses' swapped bands go."""
+    stage = _Stage(audio, rate, frame_ms)
+    guessed = stage.powers(guesses)
+    loudness = np.einsum("itnl->tn", guessed)
+    guessed /= guessed.sum(2, keepdims=True)
+    # A source is not expected within seconds of nowhere that the guesses have it.
+    presence = maximum_filter1d(loudness / loudness.sum(1, keepdims=True), round(8000 / frame_ms), axis=0)
+    tiles = np.ascontiguousarray(stage.white[:, :, : max(guesses.shape[1], 2)])  # see `masks.principal`
+    masks = guessed + np.float32(0.01)
+    Cacgmm(tiles, masks).fit_bins(15, gates=np.clip(presence / 0.3, 0.01, 1) ** 2)
+    put_in_order(masks, stage.spectra)
+    mixture = Cacgmm(tiles, masks)
+    for _ in range(6):
+        mixture.fit_frames()
+    put_in_order(masks, stage.spectra)
+    order = best_order(np.sum(over_tiles(_matches, (masks, guessed), least=WIDE), 0))
+    masks *= (1 - _background(stage.spectra)) / stage.spectra.frames
+    # The mixture is white, so a source's share of its covariance is that source's Wiener filter.
+    filters = by_bin(stage.colour)[:, None, :1] @ to_matrices(weighted_covariances(stage.white, masks))
+    return stage.spectra.audio(transform(stage.white, by_tile(filters[:, order, 0])))
+
+
+def _recluster_in_windows(audio: np.ndarray, rate: int, guesses: np.ndarray) -> np.ndarray:
+    hop = _WINDOW_SECONDS * rate // 2
+    better, weights = np.zeros_like(guesses), np.zeros((len(audio), 1), np.float32)
+    parts = [slice(start, start + 2 * hop) for start in range(0, max(len(audio) - hop, 1), hop)]
+    results = in_parallel(lambda part: _recluster(audio[part], rate, guesses[part], _CLUSTERING_FRAME_MS / 2), parts)
+    for part, result in zip(parts, results, strict=True):
+        window = np.hanning(2 * hop)[: len(result), None] + 1e-3
+        better[part] += window * result
+        weights[part] += window
+    return better / weights
+
+
+def refine(
+    audio: np.ndarray,
+    rate: int,
+    outline: FirstPass,
+    iterations: int,
+    images: bool,
+    linear: bool,
+    progress: Progress,
+) -> np.ndarray:
+    """(samples, sources, microphones), or with the first microphone alone unless `images` is asked for."""
+    if not outline.ids:
+        return np.zeros((len(audio), 0, audio.shape[1] if images else 1), np.float32)
+    # Clustering has no class for noise, so it is kept from the pauses.
+    presence = outline.presence(rate)
+    speech = audio * presence.max(1, keepdims=True)
+    affordable = max(1000 * int(np.count_nonzero(speech[:, 0])) / rate / _FEWEST_FRAMES, _SHORTEST_FRAME_MS)
+    if outline.moving:
+        guesses = _recluster_in_windows(speech, rate, outline.guesses)
+    else:
+        # Each frame length swaps a few bands of its own. In the mean, the model can tell which was right.
+        longer = min(affordable, _CLUSTERING_FRAME_MS)
+        guesses = np.mean(in_parallel(partial(_recluster, speech, rate, outline.guesses), (longer / 2, longer)), 0)
+    guesses *= np.maximum(presence, _ABSENT)
+    stage = _Stage(audio, rate, min(affordable, _MOVING_FRAME_MS if outline.moving else _STILL_FRAME_MS))
+    masks = stage.powers(np.column_stack([guesses, audio[:, 0] - guesses.sum(1)]))
+    over_tiles(_first_masks, (masks,))
+    model = PosedGaussian(stage.white, masks, outline.poses(stage.spectra.times))
+    for iteration in range(iterations):
+        model.update(max(_FIRST_BLUR * _NARROWING**iteration, _LAST_BLUR))
+        progress((iteration + 1) / iterations)
+    if linear:
+        model.variances[:] = model.variances.mean(1, keepdims=True)
+    return stage.spectra.audio(model.images(stage.colour[:, : None if images else 1], guesses.shape[1]))

@@ -1,0 +1,1 @@
+"""From a recording as it comes, through any method, to its result."""

@@ -1,0 +1,207 @@
+"""Run any method on a recording."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rtbss.dsp.reader import Reader
+from rtbss.errors import InputError, RtbssError
+from rtbss.limits import MAX_FILE_RATE, MAX_WHOLE_SAMPLES, MIN_FILE_RATE, check_rate
+from rtbss.methods.common.options import Progress
+from rtbss.methods.common.pieces import as_piece, collect, without_directions
+from rtbss.methods.common.tracks import derive_tracks
+from rtbss.methods.runner.gaps import Gaps
+from rtbss.methods.runner.prepare import Prepared, at_rate, cleaned, prepare, survey, usable_microphones
+from rtbss.methods.table import METHODS, Method, load_method
+from rtbss.results import Piece, Separation
+from rtbss.settings import Settings
+
+
+def separate(
+    audio: np.ndarray,
+    rate: int,
+    method: str | Callable[..., Any] = "auto",
+    *,
+    work_rate: int | None = None,
+    seed: int = 0,
+    progress: Progress = lambda done: None,
+    **keywords: Any,
+) -> Separation:
+    """Separate `audio` (samples, channels).
+
+    `method` is a name from `rtbss methods`, or your own function `(audio, rate)` that returns (samples, sources).
+    `keywords` are those of `rtbss.Separator` (array, microphones, sources, max_sources, images, dereverb, ...) and the
+    method's own options. `work_rate` resamples first, and is then the result's rate. `progress` gets the fraction done.
+    """
+    settings = Settings(**{key.name: keywords.pop(key.name) for key in fields(Settings) if key.name in keywords})
+    run = Run(_reader(audio, rate), Request(method, settings, keywords, work_rate, seed))
+    result = collect(run.pieces(progress), run.length)
+    return replace(result, notes=tuple(run.notes), extras=run.result.extras if run.result else {})
+
+
+def _reader(audio: np.ndarray, rate: int) -> Reader:
+    audio = np.asarray(audio)
+    if audio.ndim not in (1, 2) or audio.dtype.kind not in "fiu" or not audio.size:
+        raise InputError(f"audio must be real numbers, (samples, channels); not {audio.dtype} of shape {audio.shape}")
+    if not MIN_FILE_RATE <= rate <= MAX_FILE_RATE or rate != int(rate):
+        raise InputError(f"the rate must be a whole number from {MIN_FILE_RATE} to {MAX_FILE_RATE} Hz, not {rate}")
+    if audio.dtype.kind != "f":
+        full_scale = 2.0 ** (8 * audio.itemsize - 1)
+        audio = audio / full_scale - (audio.dtype.kind == "u")
+    with np.errstate(over="ignore"):
+        samples = np.ascontiguousarray(audio.reshape(len(audio), -1), np.float32)
+    return Reader.of(samples, int(rate))
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to separate. It holds no audio, and can be sent to another process."""
+
+    method: str | Callable[..., Any] = "auto"
+    settings: Settings = field(default_factory=Settings)
+    options: dict[str, Any] = field(default_factory=dict)  # the method's own
+    rate: int | None = None  # to work at
+    seed: int = 0
+
+
+class Run:
+    """One request on one recording. Bad input is refused on construction; the work is done by `pieces`."""
+
+    def __init__(self, audio: Reader, request: Request) -> None:
+        self.request, self.method = request, load_method(request.method)
+        self.rate = request.rate or audio.rate
+        self.notes: list[str] = []  # lines for the user; more come while `pieces` runs
+        self.result: Separation | None = None  # from a method that took the recording whole
+        self.prepared: Prepared | None = None  # for all methods but `stream`
+        check_rate(self.rate)
+        _check_request(self.method, request)
+        if self.method.name == "stream":
+            self.audio = self._for_engine(audio)
+        else:
+            if not self.method.separate_blocks:
+                self._check_size(audio)
+            self.prepared = prepare(audio, self.rate, self.method, request.settings)
+            self.audio = self.prepared.audio
+            self.notes += self.prepared.notes
+        self.length = self.audio.length
+
+    def pieces(self, progress: Progress) -> Iterator[Piece]:
+        """They tile the recording, at `rate`."""
+        if self.prepared is None:
+            from rtbss.methods.stream import run_engine
+
+            pieces = run_engine(self.audio, self.request.settings, progress)
+        else:
+            pieces = self._by_method(self.prepared, progress)
+        # BLAS's threads would fight those of our methods for the cores, and its rounding depends on their number.
+        with threadpool_limits(1 if self.method.name in METHODS else None, "blas"):
+            for piece in pieces:
+                if not np.isfinite(piece.audio).all():
+                    raise RtbssError(f"{self.method.name} broke down on this recording: its output is not finite")
+                lines = (line for snapshot in piece.snapshots for line in snapshot.warnings)
+                self.notes += dict.fromkeys(line for line in lines if line not in self.notes)
+                yield piece
+        progress(1.0)
+
+    def _for_engine(self, audio: Reader) -> Reader:
+        """The engine cleans and checks its input itself, as it does live; but it would wait for a second microphone."""
+        try:
+            usable_microphones(
+                replace(audio, length=min(audio.length, 20 * audio.rate)), self.method, self.request.settings
+            )
+        except InputError:
+            usable_microphones(audio, self.method, self.request.settings)
+        if self.rate == audio.rate:
+            return audio
+        self.notes += survey(audio)[1]
+        return at_rate(audio, self.rate)
+
+    def _check_size(self, audio: Reader) -> None:
+        channels = len(self.request.settings.microphones or range(audio.channels))
+        if audio.length > (most := MAX_WHOLE_SAMPLES // channels * audio.rate // self.rate):
+            limit = f"{most / audio.rate / 60:.0f} minutes of {channels} channel(s) at {self.rate} Hz"
+            raise InputError(f"{self.method.name} takes at most {limit}; auto and stream take any length")
+
+    def _by_method(self, prepared: Prepared, progress: Progress) -> Iterator[Piece]:
+        settings, method = self.request.settings, self.method
+        if settings.ignore and prepared.mics is None:
+            raise InputError("--ignore needs --array, to know the directions")
+        if settings.latency_ms != Settings.latency_ms:
+            self.notes.append(f"--latency is the live engine's, and has no effect on {method.name}")
+        if settings.linear and "linear" not in inspect.signature(method.separate).parameters:
+            self.notes.append(f"--linear has no effect on {method.name}")
+        common = {name: getattr(settings, name) for name in ("sources", "max_sources", "images", "linear")}
+        common |= {"mics": prepared.mics, "seed": self.request.seed, "progress": progress}
+        gaps = Gaps(prepared.audio) if method.separate_blocks and not prepared.silent else None
+        if method.separate_blocks and gaps and gaps.sound >= self.rate:
+            playback = prepared.playback and gaps.closed(prepared.playback)
+            audio = cleaned(replace(prepared, audio=gaps.closed(prepared.audio), playback=playback), method, settings)
+            keywords = _accepted(method.separate_blocks, common) | self.request.options
+            pieces: Iterable[Piece] = gaps.reopened(
+                method.separate_blocks(audio.read, audio.rate, audio.channels, audio.length, **keywords)
+            )
+        else:
+            keywords = _accepted(method.separate, common) | self.request.options
+            self.result = self._whole(cleaned(prepared, method, settings).whole(), prepared, keywords)
+            self.notes += self.result.notes
+            pieces = [as_piece(self.result, np.empty(0))]
+        for piece in pieces:
+            # The residual is measured from the microphone itself, so it takes whatever was cleaned away.
+            piece = replace(piece, reference=prepared.audio.read(piece.start, piece.start + len(piece.audio))[:, 0])
+            yield without_directions(piece, settings) if settings.ignore else piece
+
+    def _whole(self, audio: np.ndarray, prepared: Prepared, keywords: dict[str, Any]) -> Separation:
+        settings, length = self.request.settings, len(audio)
+        if prepared.silent:
+            images = np.zeros((length, settings.sources or 0, audio.shape[1]), np.float32)
+            result = Separation(images[:, :, 0], images, notes=("the input is digital silence",))
+        else:
+            # No method need cope with less than a few of its frames. The copy is the method's to spoil.
+            padded = np.pad(audio, [(0, max(0, self.rate - length)), (0, 0)])
+            result = _checked(self.method.separate(padded, self.rate, **keywords), len(padded), self.method.name)
+        if settings.images and result.images is None:
+            raise InputError(f"{self.method.name} gives no images; leave out --images")
+        sources = result.sources[:length]
+        kept = result.images[:length] if settings.images and result.images is not None else None
+        tracks = result.tracks if length >= self.rate else ()
+        tracks = tracks or derive_tracks(sources, audio, self.rate, prepared.mics)
+        return replace(result, sources=sources, images=kept, tracks=tracks)
+
+
+def _takes_anything(function: Callable[..., Any]) -> bool:
+    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in inspect.signature(function).parameters.values())
+
+
+def _accepted(function: Callable[..., Any], common: dict[str, Any]) -> dict[str, Any]:
+    """The common keywords that `function` names. One that was not given leaves the function's own default."""
+    named = inspect.signature(function).parameters
+    return {
+        name: value
+        for name, value in common.items()
+        if name in named and (value is not None or named[name].default is inspect.Parameter.empty)
+    }
+
+
+def _check_request(method: Method, request: Request) -> None:
+    if not 0 <= request.seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {request.seed}")
+    unknown = request.options.keys() - inspect.signature(method.separate).parameters.keys()
+    if "mics" in request.options:
+        raise InputError("give the microphones' positions as `array`")
+    if unknown and not _takes_anything(method.separate):
+        raise InputError(
+            f"{method.name} has no option {min(unknown)!r}; its own are: {', '.join(method.options) or 'none'}"
+        )
+
+
+def _checked(returned: Any, length: int, name: str) -> Separation:
+    result = returned if isinstance(returned, Separation) else Separation(returned)
+    sources = np.asarray(result.sources)
+    if sources.ndim != 2 or len(sources) != length or sources.dtype.kind != "f":
+        found = f"{sources.dtype} of shape {sources.shape}"
+        raise InputError(f"{name} must return floats of shape ({length}, sources), but returned {found}")
+    return replace(result, sources=sources.astype(np.float32, copy=False))

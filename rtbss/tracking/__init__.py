@@ -1,0 +1,1 @@
+"""Who is where: onsets, TDOA detections, and the tracker that turns them into people."""

@@ -1,0 +1,58 @@
+"""Onsets: the bins of a short frame that rise above their recent past, and how well a place explains them.
+
+The first milliseconds of a syllable reach the array before the room answers, so these bins point at their talker.
+Only phases are used. With c the agreement of a bin's M phases once a place's delays are undone, the complex angular
+Gaussian gives that place the likelihood blur / (1 - (1 - blur) c)^M, against phases drawn at random.
+"""
+
+from rtbss.dsp.floor import FLOOR_STATE, track_floor
+from rtbss.dsp.simd.jit import inline
+from rtbss.dsp.simd.lanes import Lanes, abs2, exp, log, maximum, minimum, pair, splat, sqrt, where_above
+from rtbss.dsp.simd.views import View
+
+TINY = 1e-30
+# What a bin keeps from frame to frame, after its noise floor.
+_ECHO, _LAST, _SPREAD, _SPREAD_FRAMES, ONSET_STATE = range(FLOOR_STATE, FLOOR_STATE + 5)
+# What `weigh_onsets` finds for a bin: its weight, its loudness as a voice, a place's blur, the room's likelihood.
+WEIGHT, LOUD, BLUR, ROOM, CUES = range(5)
+
+_ECHO_SECONDS = 0.032  # in which the room's answer to a sound is taken to fall by 1/e
+_FILLING_SECONDS = 0.07  # the start of a recording is no onset
+_SPREAD_SECONDS = 1.6
+_LOWEST, _VOICE_TOP = 942.0, 6283.0  # rad/s: 150 Hz and 1 kHz
+_VOICE_RISE = 10.0  # times the noise floor, from which a bin counts towards a voice
+_PLACE_BLUR = 0.1  # where the room's phases are random
+
+
+@inline
+def likelihood(agreement: Lanes, size: int, blur: Lanes) -> Lanes:
+    factor, ratio = 1.0 / (1.0 - (1.0 - blur) * agreement), blur
+    for _ in range(size):
+        ratio *= factor
+    return ratio
+
+
+@inline
+def weigh_onsets(frame: View, angular: Lanes, state: View, hop: float, phases: View, cues: View) -> None:
+    """Write the `phases` and `cues` of one tile of a `frame` (M,) that comes `hop` seconds after the last."""
+    size = frame.shape[0]
+    power, mean = splat(TINY), pair(0.0, 0.0)
+    for m in range(size):
+        power += abs2(frame[m])
+        phases[m] = frame[m] / sqrt(abs2(frame[m]) + TINY)
+        mean += phases[m] * (1 / size)
+    floor = track_floor(state, power, hop, _FILLING_SECONDS)
+    risen = maximum(1.0 - (1.5 * state[_ECHO] + 4.0 * floor) / power, 0.0)
+    cues[WEIGHT] = where_above(angular, _LOWEST, risen, 0.0)
+    cues[LOUD] = where_above(angular, _VOICE_TOP, 0.0, maximum(log(power / (_VOICE_RISE * floor + TINY)), 0.0))
+    state[_ECHO] = maximum(state[_ECHO] * exp(splat(-hop / _ECHO_SECONDS)), 0.5 * (power + state[_LAST]))
+    state[_LAST] = power
+
+    # On a small array even reverberation is nearly in phase at low frequencies. The other bins tell how nearly.
+    other, kept = where_above(power, 1e-20, 1.0 - risen, 0.0), 1 - hop / _SPREAD_SECONDS
+    state[_SPREAD] = state[_SPREAD] * kept + other * (1.0 - abs2(mean)) + 1e-9
+    state[_SPREAD_FRAMES] = state[_SPREAD_FRAMES] * kept + other + 1e-9
+    spread = (state[_SPREAD] + 0.5 * (1 - 1 / size)) / (state[_SPREAD_FRAMES] + 0.5)
+    room_blur = minimum(spread / ((size - 1) * (1.001 - spread)) + 0.004, 1.0)
+    cues[BLUR] = _PLACE_BLUR * sqrt(room_blur)
+    cues[ROOM] = likelihood(abs2(mean), size, room_blur)

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from benchmarks.clocks import RATE, simulate
+from rtbss.live.devices.clock import Lockstep, LossCounter
+from rtbss.live.outputs.jitter_buffer import JitterBuffer
+
+
+@pytest.mark.parametrize(
+    ("seconds", "ppm", "sizes"), [(3600, 200, (256, 256)), (60, -200, (128, 160)), (60, 200, (256, 256))]
+)
+def test_drift_neither_clicks_nor_moves_the_delay(seconds, ppm, sizes):
+    outcome = simulate(seconds, ppm, sizes, RATE if seconds < 100 else RATE // 8)  # a low rate makes the hour quick
+    assert outcome.playout.gaps == outcome.playout.lost == 0
+    assert outcome.roughness.max() < 1e-3
+    assert np.abs(outcome.delays - outcome.delays[0]).max() < 0.00125  # and the resampler's own 0.75 ms makes 2
+
+
+def test_one_clock_passes_every_bit():
+    audio = np.random.default_rng(0).uniform(-0.5, 0.5, (600, 128, 1)).astype(np.float32)
+    playout, out = JitterBuffer(RATE, RATE, 1, 0.004), np.zeros_like(audio)
+    for number, (block, played) in enumerate(zip(audio, out, strict=True)):
+        playout.write(block, number * 0.008)
+        playout.read(played, number * 0.008 + 0.002)
+    (start,) = np.flatnonzero(audio.ravel() == out[10, 0])
+    assert np.array_equal(out[10:].ravel(), audio.ravel()[start:][: out[10:].size])
+
+
+def test_a_stalled_worker_costs_one_counted_gap_and_no_delay():
+    outcome = simulate(8, 0, stall=lambda time: 0.2 * (4 < time < 4.005))
+    assert outcome.playout.gaps == 1
+    assert outcome.playout.lost == pytest.approx(0.2 * RATE, abs=0.02 * RATE)
+    assert outcome.delays[-1] == pytest.approx(outcome.delays[0], abs=1e-6)
+    assert outcome.roughness.max() < 0.15  # a bare cut would be about 1
+
+
+def test_repeated_gaps_lengthen_the_delay_until_they_end():
+    outcome = simulate(230, 0, (256, 256), stall=lambda time: 0.02 * (time < 30 and time % 0.5 < 0.02))
+    assert outcome.playout.gaps < 15
+    assert np.median(outcome.delays[25 * RATE // 256 :][:60]) > outcome.delays[-1] + 0.01
+    assert outcome.delays[-1] == pytest.approx(simulate(3, 0, (256, 256)).delays[0], abs=0.001)
+
+
+@pytest.mark.parametrize(("missing", "ppm"), [(0, 500), (0, -500), (256, 0), (5000, 200)])
+def test_lost_frames_are_counted_against_the_clock_and_late_ones_are_not(missing, ppm):
+    counter, lost, now = LossCounter(RATE), 0, 0.0
+    for block in range(1, 2500):
+        due = (128 * block + missing * (block > 700)) / (RATE * (1 + ppm / 1e6))
+        now = max(now, due + 0.9 * (block == 1500))
+        lost += counter.tick(128, now)
+    assert lost == pytest.approx(missing, abs=16)
+
+
+@pytest.mark.parametrize(
+    ("lag", "ppm", "output_burst", "verdicts"),
+    [
+        (0.0002, 0, 0.016, [True, True]),
+        (0.0002, 200, 0.016, [True, False]),
+        (0.005, 0, 0.016, [False, False]),
+        (0.0002, 0, 0.008, [False, False]),
+    ],
+)
+def test_cards_are_in_lockstep_only_while_they_share_a_cycle(lag, ppm, output_burst, verdicts):
+    lockstep, held = Lockstep(), []
+    for cycle in range(1, 2000):
+        lockstep.ask(0.016 * cycle * (1 + ppm / 1e6) + lag, 0.016)
+        lockstep.supply(0.016 * cycle, 0.016, output_burst, settled=cycle > 90)
+        held.append(lockstep.holds)
+    assert [held[100], held[-1]] == verdicts
