@@ -1,8 +1,11 @@
 """What the engine and the methods return. Plain data, which loads without numba."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+
+Kind = Literal["speech", "sound"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class SourceState:
     relevance: float = 0.0  # the ARD gain, as a share of all classes' gains: 0 to 1
     mixing: Mixing | None = None
     name: str | None = None  # set by recognition, never by the engine
+    kind: Kind = "speech"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ class Snapshot:
     left_out: dict[int, str] = field(default_factory=dict)  # channel, from 1: the reason
     warnings: tuple[str, ...] = ()  # lines for the user that arose in this segment
     detail: Detail | None = field(default=None, compare=False)
+    merges: tuple[tuple[int, int], ...] = ()  # (id, into): the two were one person all along, and `id` is now retired
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ class Settings:
     dereverb: bool = False
     playback: tuple[int, ...] | None = None
     ignore: tuple[tuple[float, float], ...] = ()  # degrees, each anticlockwise from the first to the second
+    sounds: bool = False  # whether sources that are not speech get outputs too
 
     def __post_init__(self) -> None:
         for name, count in (("the number of sources", self.sources), ("the most sources", self.max_sources)):

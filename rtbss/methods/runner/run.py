@@ -134,7 +134,7 @@ class Run:
             self.notes.append(f"--latency is the live engine's, and has no effect on {method.name}")
         if settings.linear and "linear" not in inspect.signature(method.separate).parameters:
             self.notes.append(f"--linear has no effect on {method.name}")
-        common = {name: getattr(settings, name) for name in ("sources", "max_sources", "images", "linear")}
+        common = {name: getattr(settings, name) for name in ("sources", "max_sources", "images", "linear", "sounds")}
         common |= {"mics": prepared.mics, "seed": self.request.seed, "progress": progress}
         gaps = Gaps(prepared.audio) if method.separate_blocks and not prepared.silent else None
         if method.separate_blocks and gaps and gaps.sound >= self.rate:
