@@ -22,7 +22,7 @@ lint: .venv/has-lint
 # Needs uv.
 lock:
 	uv pip compile -q pyproject.toml --universal --python-version 3.11 --extra test --extra lint \
-		--no-annotate --custom-compile-command "make lock" -o requirements.lock
+		--extra transcribe --extra train --no-annotate --custom-compile-command "make lock" -o requirements.lock
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rtbss needs Python 3.11 or later")'
