@@ -1,20 +1,29 @@
-"""The live engine's settings and their limits."""
+"""The engine's settings: the one object in which options travel from a command or a call to the engine."""
 
-from dataclasses import dataclass, fields
-from numbers import Integral
-from typing import Any
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
 
 from rtbss.errors import InputError
 
+if TYPE_CHECKING:
+    from rtbss.spatial.arrays import ArraySpec
+
 MOST_SOURCES = 16
-LATENCY_RANGE_MS = (8, 512)
+LATENCY_RANGE_MS = (8, 2000)
+NEAR = "near"  # the focus on whoever is close to the microphones
+WIRING = ("array", "microphones", "playback")  # the settings that describe one input
+_DEGREES = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)°?")
 
 
 @dataclass(frozen=True)
 class Settings:
     """The keywords of `rtbss.Separator`. Channels count from 1."""
 
-    array: Any = None  # a preset's name, a file, (microphones, 3) positions in metres, or an Array
+    array: "ArraySpec | None" = None  # a preset's name, a file, (microphones, 3) positions in metres, or an Array
     microphones: tuple[int, ...] | None = None
     sources: int | None = None
     max_sources: int = 6
@@ -25,6 +34,9 @@ class Settings:
     playback: tuple[int, ...] | None = None
     ignore: tuple[tuple[float, float], ...] = ()  # degrees, each anticlockwise from the first to the second
     sounds: bool = False  # whether sources that are not speech get outputs too
+    focus: str | float | None = None  # the one talker to put out: NEAR, an enrolled name, or degrees of azimuth
+    # Not a setting: the names of those that the user gave, so that even a default value can overrule a recording's.
+    explicit: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, count in (("the number of sources", self.sources), ("the most sources", self.max_sources)):
@@ -40,20 +52,75 @@ class Settings:
         shortest, longest = LATENCY_RANGE_MS
         if not shortest <= self.latency_ms <= longest:
             raise InputError(f"the latency must be from {shortest} to {longest} ms, not {self.latency_ms:g}")
+        object.__setattr__(self, "focus", _checked_focus(self.focus))
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> "Settings":
-        """From a caller's keywords."""
-        names = [field.name for field in fields(cls)]
-        if unknown := options.keys() - names:
-            raise InputError(f"the live engine has no option {min(unknown)!r}; its own are: {', '.join(names)}")
-        return cls(**options)
+    def of(cls, options: "Mapping[str, Any] | Settings") -> "Settings":
+        """From a caller's keywords, or from a recording's plain data. Every one of them counts as given."""
+        if isinstance(options, Settings):
+            return options
+        if unknown := options.keys() - {*_DEFAULTS, "explicit"}:
+            raise InputError(f"the live engine has no option {min(unknown)!r}; its own are: {', '.join(_DEFAULTS)}")
+        return cls(**{"explicit": frozenset(options), **options})
+
+    def keywords(self) -> dict[str, Any]:
+        """Every setting, as `rtbss.Separator` takes them."""
+        return {name: getattr(self, name) for name in _DEFAULTS}
+
+    def given(self) -> dict[str, Any]:
+        """The settings that the user named, and those that differ from their defaults."""
+        return {
+            name: value
+            for name, value in self.keywords().items()
+            if name in self.explicit or (value is not None and (_DEFAULTS[name] is None or value != _DEFAULTS[name]))
+        }
+
+    def over(self, stored: "Mapping[str, Any] | Settings", *, wiring_only: bool = False) -> "Settings":
+        """The `stored` settings of a recording or a device, overruled by what the user gave.
+
+        With `wiring_only`, only what describes the input is taken from them: for methods other than the live engine.
+        """
+        kept = {name: value for name, value in Settings.of(stored).given().items() if name in WIRING or not wiring_only}
+        return Settings.of(kept | self.given())
+
+    def as_json(self) -> dict[str, Any]:
+        """Every setting as plain data. The array goes in whole, so that they hold when its file has changed or gone."""
+        from rtbss.spatial.arrays import load_array  # not at the top, or `rtbss --help` would wait for NumPy
+
+        return self.keywords() | {"array": None if self.array is None else load_array(self.array).as_json()}
 
     @property
     def slots(self) -> int:
+        """How many talkers are modelled at a time."""
         return self.sources or self.max_sources
+
+    @property
+    def outputs(self) -> int:
+        """How many channels come out."""
+        return self.slots if self.focus is None else 1
+
+    @property
+    def focus_name(self) -> str | None:
+        """The enrolled voice that is the focus, if it is one."""
+        return self.focus if isinstance(self.focus, str) and self.focus != NEAR else None
 
     def ignores(self, azimuth: float | None) -> bool:
         return azimuth is not None and any(
             end - start >= 360 or (azimuth - start) % 360 <= (end - start) % 360 for start, end in self.ignore
         )
+
+
+_DEFAULTS = {item.name: item.default for item in fields(Settings) if item.name != "explicit"}
+
+
+def _checked_focus(focus: object) -> str | float | None:
+    """Text that is a number means degrees."""
+    if isinstance(focus, str) and (text := focus.strip()):
+        if not _DEGREES.fullmatch(text):
+            return NEAR if text.lower() == NEAR else text
+        focus = float(text.rstrip("°"))
+    if isinstance(focus, Real) and not isinstance(focus, bool) and math.isfinite(focus):
+        return float(focus)
+    if focus is not None:
+        raise InputError(f"the focus must be {NEAR!r}, an enrolled name, or degrees of azimuth; not {focus!r}")
+    return None

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rtbss.errors import DeviceError
+from rtbss.settings import Settings
 
 
 def command(
@@ -38,7 +39,7 @@ def command(
     if obstacle := screen_obstacle() or _audio_obstacle():
         print(f"The dashboard was not opened: {obstacle}.")
     else:
-        open_dashboard(Plan(file=DEMO, settings={"array": load_array(DEMO_ARRAY)}, loop=True))
+        open_dashboard(Plan(file=DEMO, settings=Settings(array=load_array(DEMO_ARRAY)), loop=True))
 
 
 def _audio_obstacle() -> str | None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rtbss.cli.options import EngineOptions, Names, with_engine_options
+from rtbss.cli.options import Names, Rate, with_settings
 from rtbss.errors import InputError, RtbssError
+from rtbss.settings import Settings
 
 if TYPE_CHECKING:
     from rtbss.live.plan import Plan
@@ -18,14 +19,16 @@ if TYPE_CHECKING:
 _TRIAL = "from PyQt5.QtWidgets import QApplication; QApplication(['rtbss'])"
 
 
-@with_engine_options
+@with_settings
 def command(
     recording: Annotated[
-        Path | None, typer.Argument(metavar="RECORDING", help="A folder from --record, or an audio file, to play.")
+        Path | None,
+        typer.Argument(metavar="PATH", help="An audio file or a recording to play, or an output folder to review."),
     ] = None,
     *,
     names: Names = None,
-    engine: EngineOptions,
+    settings: Settings,
+    rate: Rate = None,
 ) -> None:
     """Open the dashboard: see who is talking from where, and click a talker to hear only them.
 
@@ -35,7 +38,7 @@ def command(
 
     if recording is not None and not recording.exists():
         raise InputError(f"{recording} does not exist")
-    open_dashboard(Plan(file=recording, settings=engine.given, rate=engine.rate, names=names), exactly=False)
+    open_dashboard(Plan(file=recording, settings=settings, rate=rate, names=names), exactly=False)
 
 
 def open_dashboard(plan: "Plan", *, exactly: bool = True) -> None:

@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from rtbss.cli.options import EngineOptions, with_engine_options
+from rtbss.cli.options import Rate, with_settings
 from rtbss.cli.session import SessionOptions, follow, with_session_options
 from rtbss.errors import InputError
+from rtbss.settings import Settings
 
 
-@with_engine_options
+@with_settings
 @with_session_options
 def command(
     *,
@@ -32,7 +33,8 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Keep the raw channels in this new folder, to replay.")
     ] = None,
     session: SessionOptions,
-    engine: EngineOptions,
+    settings: Settings,
+    rate: Rate = None,
 ) -> None:
     """Separate talkers from a microphone array, as they speak. Ctrl-C stops.
 
@@ -51,7 +53,7 @@ def command(
         "input_channels": input_channels,
         "record": record,
     }
-    plan = Plan(device, settings=engine.given, rate=engine.rate, **fields)
+    plan = Plan(device, settings=settings, rate=rate, **fields)
     if not (plan.has_destination or session.gui):
         if device != PIPE and can_make_microphones():
             plan = replace(plan, virtual_microphones=True)

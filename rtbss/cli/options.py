@@ -3,14 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from rtbss.limits import check_rate
-from rtbss.settings import Settings
+from rtbss.settings import LATENCY_RANGE_MS, Settings
 from rtbss.text import parse_channels, parse_ranges
 
 Command = Callable[..., Any]
@@ -22,19 +22,11 @@ Names = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class EngineOptions:
-    """What the user asked for, and no defaults: so that it can overrule a recording's settings."""
-
-    given: dict[str, Any] = field(default_factory=dict)  # fields of Settings; the array is loaded
-    rate: int | None = None
-
-    def settings(self) -> Settings:
-        return Settings(**self.given)
-
-
 def option(flags: str, metavar: str | None, help: str) -> Any:
     return typer.Option(*flags.split(), metavar=metavar, help=help, show_default=False)
+
+
+Rate = Annotated[int | None, option("--rate", "HZ", "Work and write at this rate. Default: the input's.")]
 
 
 def in_place_of(
@@ -58,22 +50,33 @@ def in_place_of(
     return decorate
 
 
-def _read_engine_options(
+def _read_settings(
     array: Annotated[
         str | None, option("--array", "NAME|FILE", "A preset, an ODAS .cfg, or JSON with the positions in metres.")
     ] = None,
-    channels: Annotated[
+    microphones: Annotated[
         str | None,
         option("--channels", "3,5-8", "The microphones. Default: the preset's, else all but the dead and the copies."),
+    ] = None,
+    focus: Annotated[
+        str | None,
+        option("--focus", "near|NAME|DEGREES", "One output: whoever is close, an enrolled voice, or a direction."),
     ] = None,
     sources: Annotated[int | None, option("--sources", "N", "Fix the number of sources. Default: find it.")] = None,
     max_sources: Annotated[
         int | None, option("--max-sources", "N", f"The most sources at a time. Default: {Settings.max_sources}.")
     ] = None,
-    latency: Annotated[
-        float | None, option("--latency", "MS", f"The live engine's delay, 8 to 512. Default: {Settings.latency_ms}.")
+    sounds: Annotated[
+        bool | None, option("--sounds/--no-sounds", None, "Sources that are not speech get outputs too.")
     ] = None,
-    rate: Annotated[int | None, option("--rate", "HZ", "Work and write at this rate. Default: the input's.")] = None,
+    latency_ms: Annotated[
+        float | None,
+        option(
+            "--latency",
+            "MS",
+            "The live engine's delay, {} to {}. Default: {}.".format(*LATENCY_RANGE_MS, Settings.latency_ms),
+        ),
+    ] = None,
     linear: Annotated[bool | None, option("--linear/--no-linear", None, "No post-filter: for recognisers.")] = None,
     images: Annotated[
         bool | None, option("--images/--no-images", None, "Write each source as all microphones hear it.")
@@ -88,26 +91,38 @@ def _read_engine_options(
     ignore: Annotated[
         list[str] | None, option("--ignore", "FROM-TO", "Keep out sources at these azimuths. May be repeated.")
     ] = None,
-) -> EngineOptions:
+) -> Settings:
+    """Each parameter is a field of `Settings`, and None where the user did not give it."""
+    given = {name: value for name, value in locals().items() if value not in (None, [])}
     from rtbss.spatial.arrays import load_array
 
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "array": load_array,
+        "microphones": lambda text: parse_channels(text, "--channels"),
+        "focus": lambda text: None if text == "none" else text,
+        "playback": lambda text: () if text == "none" else parse_channels(text, "--playback"),
+        "ignore": lambda texts: parse_ranges(",".join(texts), "--ignore"),
+    }
+    return Settings.of({name: parsers[name](value) if name in parsers else value for name, value in given.items()})
+
+
+with_settings = in_place_of("settings", _read_settings)
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    given: dict[str, Any]
+    rate: int | None
+
+    def settings(self) -> Settings:
+        return Settings.of(self.given)
+
+
+@with_settings
+def _read_engine_options(settings: Settings, rate: Rate = None) -> EngineOptions:
     if rate is not None:
         check_rate(rate)
-    fields = {
-        "array": None if array is None else load_array(array),
-        "microphones": None if channels is None else parse_channels(channels, "--channels"),
-        "sources": sources,
-        "max_sources": max_sources,
-        "latency_ms": latency,
-        "linear": linear,
-        "images": images,
-        "dereverb": dereverb,
-        "playback": None if playback is None else () if playback == "none" else parse_channels(playback, "--playback"),
-        "ignore": parse_ranges(",".join(ignore), "--ignore") if ignore else None,
-    }
-    options = EngineOptions({name: value for name, value in fields.items() if value is not None}, rate)
-    options.settings()  # checks the limits
-    return options
+    return EngineOptions(settings.given(), rate)
 
 
 with_engine_options = in_place_of("engine", _read_engine_options)

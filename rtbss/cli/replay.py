@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from rtbss.cli.options import EngineOptions, with_engine_options
+from rtbss.cli.options import Rate, with_settings
 from rtbss.cli.session import SessionOptions, follow, with_session_options
+from rtbss.settings import Settings
 
 
-@with_engine_options
+@with_settings
 @with_session_options
 def command(
     recording: Annotated[Path, typer.Argument(metavar="RECORDING", help="A folder from --record, or an audio file.")],
@@ -19,7 +20,8 @@ def command(
     start: Annotated[float, typer.Option(metavar="S", help="Begin this many seconds in.", show_default=False)] = 0.0,
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
     session: SessionOptions,
-    engine: EngineOptions,
+    settings: Settings,
+    rate: Rate = None,
 ) -> None:
     """Play a recording or a multichannel file through the live engine.
 
@@ -28,7 +30,7 @@ def command(
     """
     from rtbss.live.plan import Plan, dated_folder
 
-    plan = Plan(None, recording, fast, start, loop, settings=engine.given, rate=engine.rate, **session.fields)
+    plan = Plan(None, recording, fast, start, loop, settings=settings, rate=rate, **session.fields)
     if not (plan.has_destination or session.gui):
         plan = replace(plan, folder=dated_folder())
     follow(plan, session)

@@ -14,9 +14,9 @@ import numpy as np
 from rtbss.errors import InputError
 from rtbss.io.odas import parse_address
 from rtbss.io.pcm import FORMATS
+from rtbss.io.recording import is_recording, open_recording
 from rtbss.limits import MAX_CHANNELS, MAX_FILE_RATE, MIN_FILE_RATE, check_rate
 from rtbss.settings import MOST_SOURCES, Settings
-from rtbss.spatial.arrays import load_array
 
 PIPE = "-"
 BUFFER_RANGE_MS = (1, 2000)
@@ -39,8 +39,8 @@ class Plan:
     pcm_format: str = "s16le"  # of raw PCM in and out
     buffer_ms: float | None = None  # the sound cards' buffers; None is short for listeners and long otherwise
 
-    # Keywords of `rtbss.Separator`. Those left out are the recording's, else the defaults.
-    settings: dict[str, Any] = field(default_factory=dict)
+    # A dictionary of `rtbss.Separator`'s keywords will do too. Those not given are the recording's, else the defaults.
+    settings: Settings = field(default_factory=Settings)
     rate: int | None = None  # resample to this before the engine
     names: PathName | None = None  # a speaker model, to name the sources
 
@@ -60,7 +60,7 @@ class Plan:
     detail: bool = False  # fill `Snapshot.detail`, and keep recent speech for `Session.enrol`
 
     def __post_init__(self) -> None:
-        Settings(**self.settings)
+        object.__setattr__(self, "settings", Settings.of(self.settings))
         if self.rate is not None:
             check_rate(self.rate)
         if self.seconds is not None and not 0 < self.seconds < math.inf:
@@ -94,9 +94,17 @@ class Plan:
     def has_destination(self) -> bool:
         return self.is_heard or any((self.folder, self.stdout, self.odas_tracks, self.odas_audio, self.pieces))
 
+    def engine_settings(self) -> Settings:
+        """`settings`, over the recording's own if the input is one."""
+        if self.file is None or not is_recording(Path(self.file)):
+            return self.settings
+        with open_recording(Path(self.file)) as recording:
+            return self.settings.over(recording.settings)
+
     def as_json(self) -> dict[str, Any]:
         """Plain data, from which `Plan(**data)` makes the same plan."""
-        return _plain(vars(self) | {"settings": settings_as_json(self.settings)})
+        settings = self.settings.as_json()
+        return _plain(vars(self) | {"settings": {name: settings[name] for name in self.settings.given()}})
 
 
 def dated_folder(parent: Path = Path(), prefix: str = "rtbss") -> Path:
@@ -104,12 +112,6 @@ def dated_folder(parent: Path = Path(), prefix: str = "rtbss") -> Path:
     name = f"{prefix}-{datetime.now():%Y-%m-%d-%H%M%S}"
     folders = (parent / (name if number == 1 else f"{name}-{number}") for number in count(1))
     return next(folder for folder in folders if not folder.exists())
-
-
-def settings_as_json(settings: dict[str, Any]) -> dict[str, Any]:
-    """The array goes in whole, so that the settings hold when its file has changed or gone."""
-    array = settings.get("array")
-    return settings if array is None else settings | {"array": load_array(array).as_json()}
 
 
 def _plain(value: Any) -> Any:

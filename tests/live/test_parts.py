@@ -20,6 +20,7 @@ from rtbss.live.status import Controls
 from rtbss.live.worker import wire
 from rtbss.live.worker.load import Load
 from rtbss.results import Detail, Piece, Snapshot, SourceState
+from rtbss.settings import Settings
 from tests.support.card import until
 
 
@@ -36,7 +37,7 @@ def test_a_snapshot_crosses_the_wire_whole_and_a_torn_message_is_the_end():
 
 
 def test_frames_that_overflow_the_ring_are_counted_at_their_place():
-    source, blocks, found = device.DeviceInput("card", 1000, 1, {}), 0, []
+    source, blocks, found = device.DeviceInput("card", 1000, 1, Settings()), 0, []
 
     def capture(count):
         nonlocal blocks

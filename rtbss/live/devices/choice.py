@@ -5,6 +5,7 @@ from rtbss.io.cards import Card, accepts_rate, choose_card, list_cards
 from rtbss.io.streams import identify
 from rtbss.live.inputs.device import DeviceInput
 from rtbss.live.plan import Plan
+from rtbss.settings import Settings
 from rtbss.spatial.arrays import Array, load_array, preset_for
 
 
@@ -19,8 +20,7 @@ def choose_input(plan: Plan) -> tuple[Card, DeviceInput]:
     cards = list_cards("input")
     arrays = [card for card in cards if known_array(card)]
     card = identify(arrays[0] if arrays and plan.device is None else choose_card(cards, plan.device, "input"))
-    given = plan.settings.get("array")
-    array = load_array(given) if given else known_array(card)
+    array = known_array(card) if plan.settings.array is None else load_array(plan.settings.array)
     channels = plan.input_channels if card.node is None else None
     channels = channels or card.channels or _channels_needed(plan, array)
     if not channels:
@@ -28,7 +28,7 @@ def choose_input(plan: Plan) -> tuple[Card, DeviceInput]:
     # Only the server knows a card's own rate: PortAudio gives the one nearest to 44.1 kHz of all that it accepts.
     likely = None if card.node else (array.rate if array else None) or (None if card.channels else plan.rate)
     rate = plan.input_rate or (likely if likely and accepts_rate(card, likely, channels) else card.rate)
-    return card, DeviceInput(card.name, rate, channels, {"array": array.as_json()} if array else {})
+    return card, DeviceInput(card.name, rate, channels, Settings(array=array))
 
 
 def choose_output(name: str) -> Card:
@@ -39,6 +39,6 @@ def choose_output(name: str) -> Card:
 
 
 def _channels_needed(plan: Plan, array: Array | None) -> int:
-    named = (*(plan.settings.get("microphones") or ()), *(plan.settings.get("playback") or ()))
+    named = (*(plan.settings.microphones or ()), *(plan.settings.playback or ()))
     wired = (array.channels or 0, *array.microphones, *array.playback) if array else ()
     return max((*named, *wired), default=0)

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections import deque
-from typing import Any
 
 import numpy as np
 
@@ -11,12 +10,13 @@ from rtbss.io.recording import Event
 from rtbss.io.ring import Ring
 from rtbss.live.devices.clock import LossCounter
 from rtbss.live.inputs.input import RING_SECONDS, WAIT_SECONDS, Input
+from rtbss.settings import Settings
 
 
 class DeviceInput(Input):
     """Filled by a sound card's callback, through `take`."""
 
-    def __init__(self, name: str, rate: int, channels: int, settings: dict[str, Any]) -> None:
+    def __init__(self, name: str, rate: int, channels: int, settings: Settings) -> None:
         self.name, self.rate, self.channels, self.settings = name, rate, channels, settings
         self._ring = Ring(round(RING_SECONDS * rate), channels)
         self._counter = LossCounter(rate)

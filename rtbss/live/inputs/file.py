@@ -12,6 +12,7 @@ from rtbss.io.audio import open_audio
 from rtbss.io.recording import Event, open_recording
 from rtbss.live.inputs.input import RING_SECONDS, WAIT_SECONDS, Input
 from rtbss.live.plan import Plan
+from rtbss.settings import Settings
 
 REPLAYED_EVENTS = ("freeze", "shed", "reset", "name", "dropout")
 BLOCK_SECONDS = 0.016
@@ -26,11 +27,11 @@ class FileInput(Input):
         if path.is_dir():
             recording = stack.enter_context(open_recording(path))
             self._file, self.paths = recording.audio, (path, *recording.parts)
-            self.settings, self.work_rate = recording.settings, recording.work_rate
+            self.settings, self.work_rate = Settings.of(recording.settings), recording.work_rate
             self._events = [event for event in recording.events if event["type"] in REPLAYED_EVENTS]
         else:
             self._file, self.paths = stack.enter_context(open_audio(path)), (path,)
-            self.settings, self._events = {}, []
+            self._events = []
         self.name, self.rate, self.channels = path.resolve().name, self._file.rate, self._file.channels
         self.duration = self._file.length / self.rate
         if plan.start >= self.duration:

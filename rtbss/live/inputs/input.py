@@ -1,11 +1,11 @@
 """What every input of a session has in common."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rtbss.io.recording import Event
+from rtbss.settings import Settings
 
 WAIT_SECONDS = 0.05  # the longest that `read` blocks, so that commands and reports go on
 RING_SECONDS = 8.0  # the most that may wait for the worker
@@ -17,7 +17,7 @@ class Input:
     name: str
     rate: int
     channels: int
-    settings: dict[str, Any]  # the engine's, as far as the input knows them
+    settings = Settings()  # the engine's, as far as the input knows them
     work_rate: int | None = None
     paths: tuple[Path, ...] = ()  # files that no output may overwrite
     duration: float | None = None

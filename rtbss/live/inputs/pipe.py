@@ -9,18 +9,19 @@ from rtbss.errors import InputError
 from rtbss.io import pcm
 from rtbss.live.inputs.input import WAIT_SECONDS, Input
 from rtbss.live.plan import Plan
+from rtbss.spatial.arrays import load_array
 
 
 class PipeInput(Input):
     """Raw PCM, which the parent process relays in chunks. An empty chunk is the end."""
 
     def __init__(self, plan: Plan, chunks: queue.Queue[bytes]) -> None:
-        array = plan.settings.get("array") or {}
-        rate = plan.input_rate or array.get("rate") or plan.rate
-        channels = plan.input_channels or array.get("channels") or len(array.get("mics", ()))
+        array = None if plan.settings.array is None else load_array(plan.settings.array)
+        rate = plan.input_rate or (array.rate if array else None) or plan.rate
+        channels = plan.input_channels or ((array.channels or len(array.mics)) if array else None)
         if not (rate and channels):
             raise InputError("raw PCM has no header; give --input-rate and --input-channels")
-        self.name, self.rate, self.channels, self.settings = "standard input", rate, channels, {}
+        self.name, self.rate, self.channels = "standard input", rate, channels
         self.patient = True
         self._chunks, self._format = chunks, plan.pcm_format
         self._frame_bytes = channels * pcm.FORMATS[plan.pcm_format].itemsize

@@ -1,21 +1,21 @@
 """The separator as a session drives it. What comes out depends only on the samples and the events among them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import soxr
 
 from rtbss.io.recording import Event
 from rtbss.results import Piece
+from rtbss.settings import Settings
 from rtbss.stream.separator import Separator
 
 RESAMPLER_SECONDS = 0.02  # on average; soxr holds back from 6 to 40 ms
 
 
 class Engine:
-    def __init__(self, input_rate: int, rate: int, channels: int, settings: dict[str, Any], detail: bool) -> None:
-        self._separator = Separator(rate, channels, detail=detail, **settings)
+    def __init__(self, input_rate: int, rate: int, channels: int, settings: Settings, detail: bool) -> None:
+        self._separator = Separator(rate, channels, detail=detail, **settings.keywords())
         self._resampler = None if rate == input_rate else soxr.ResampleStream(input_rate, rate, channels)
         self._channels = channels
         self.latency, self.slots = self._separator.latency, self._separator.slots

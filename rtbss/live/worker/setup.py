@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from rtbss.errors import InputError
 from rtbss.io.folder import OutputFolder
 from rtbss.io.recording import check_unused
 from rtbss.limits import check_rate
@@ -17,10 +18,9 @@ from rtbss.live.inputs.pipe import PipeInput
 from rtbss.live.outputs.disk import FolderSink, Recorder
 from rtbss.live.outputs.mixer import Mixer
 from rtbss.live.outputs.sink import Sink
-from rtbss.live.plan import PIPE, Plan, settings_as_json
+from rtbss.live.plan import PIPE, Plan
 from rtbss.live.status import Controls, Format
 from rtbss.live.worker.link import Link
-from rtbss.settings import Settings
 from rtbss.spatial.arrays import choose_microphones, load_array
 from rtbss.spatial.channels import too_few
 
@@ -42,11 +42,11 @@ class Setup:
         self.input = self._open_input()
         self.rate = plan.rate or self.input.work_rate or self.input.rate
         check_rate(self.rate)
-        self.settings: dict[str, Any] = settings_as_json(vars(Settings(**self.input.settings | plan.settings)))
-        array = self.settings["array"]
-        self._array = None if array is None else load_array(array)
-        chosen = self.settings["microphones"], self.settings["playback"]
-        self._layout = choose_microphones(self._array, self.input.channels, *chosen)
+        self.settings = settings = plan.settings.over(self.input.settings)
+        self._array = None if settings.array is None else load_array(settings.array)
+        self._layout = choose_microphones(self._array, self.input.channels, settings.microphones, settings.playback)
+        if settings.focus_name and not plan.names:
+            raise InputError(f"to follow the voice of {settings.focus_name}, give the model that knows it with --names")
         if len(self._layout.microphones) < 2:
             raise too_few({}, self._array)
         if plan.record:
@@ -61,7 +61,7 @@ class Setup:
         plan = self._plan
         progress(0.0)
         warm_up(
-            lambda done: progress(0.95 * done), dereverb=self.settings["dereverb"], playback=bool(self._layout.playback)
+            lambda done: progress(0.95 * done), dereverb=self.settings.dereverb, playback=bool(self._layout.playback)
         )
         if plan.is_heard or plan.stdout or plan.odas_audio:
             limiter.warm_up()
@@ -109,7 +109,7 @@ class Setup:
         return sinks
 
     def open_folder(self, folder: Path) -> FolderSink:
-        run = {"method": "stream", "settings": self.settings, "seed": 0, "input": self.input.name}
+        run = {"method": "stream", "settings": self.settings.as_json(), "seed": 0, "input": self.input.name}
         paths = self.input.paths
         opened = OutputFolder(folder, self.rate, run, inputs=paths, live=not paths)
         self._link.tell("info", f"writing a file for each talker to {folder}")
@@ -118,7 +118,8 @@ class Setup:
     def open_recorder(self, folder: Path, from_start: bool) -> Recorder:
         source = self.input
         work_rate = None if self.rate == source.rate else self.rate
-        facts = {"input": source.name, "work_rate": work_rate, "from_start": from_start, "settings": self.settings}
+        facts: dict[str, object] = {"input": source.name, "work_rate": work_rate, "from_start": from_start}
+        facts |= {"settings": self.settings.as_json()}
         return Recorder(folder, source.rate, source.channels, facts, source.patient, self._link.tell)
 
     def _open_input(self) -> Input:
