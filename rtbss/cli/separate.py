@@ -9,9 +9,10 @@ from typing import Annotated, Any, get_args
 import typer
 
 from rtbss.cli.main import complain, new_app
-from rtbss.cli.options import EngineOptions, Names, Propagation, in_place_of, with_engine_options
+from rtbss.cli.options import Names, Propagation, Rate, in_place_of, with_settings
 from rtbss.errors import InputError
 from rtbss.methods.table import METHODS, load_method
+from rtbss.settings import Settings
 from rtbss.text import counted
 
 
@@ -22,11 +23,16 @@ def command(
     *,
     folder: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The output folder.")],
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="One of `rtbss methods`, or module:function of your own.")
-    ] = "auto",
+        str | None,
+        typer.Option(metavar="NAME", help="One of `rtbss methods`, or module:function of your own. Default: auto."),
+    ] = None,
     merge: Annotated[bool, typer.Option("--merge", help="The files are the channels of one recording.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace results of another recording, and those that you have changed.")
+    ] = False,
     jobs: Annotated[int, typer.Option(metavar="N", min=1, max=61, help="Files to work on at once.")] = 1,
-    engine: EngineOptions,
+    settings: Settings,
+    rate: Rate = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For methods that start at random.")] = 0,
     plot: Annotated[bool, typer.Option("--plot", help="Also draw spectrograms and masks, in plot.png.")] = False,
     names: Names = None,
@@ -38,14 +44,16 @@ def command(
 ) -> None:
     """Separate audio files, each source to a file of its own. Several files are separate jobs, written to DIR/NAME/."""
     from rtbss.cli.progress import progress_bar
-    from rtbss.methods.runner.run import Request
     from rtbss.offline.batch import plan_jobs, run_jobs, seem_one_recording
     from rtbss.offline.jobs import Job, run_job
 
     if str(folder) == "-":
         raise InputError("`separate` writes a folder; for raw PCM on standard output, use `rtbss replay --stdout`")
-    request = Request(method, engine.settings(), options, engine.rate, seed)
-    job = Job(tuple(files), folder, request, frozenset(engine.given), plot, names, propagation if features else None)
+    method = method or ("auto" if settings.focus is None else "stream")
+    job = Job(
+        tuple(files), folder, method, settings, options, rate, seed, overwrite, plot, names,
+        propagation if features else None,
+    )  # fmt: skip
     planned = plan_jobs(job, merge)
     if len(planned) > 1 and seem_one_recording(files):
         complain("each file is separated by itself; if they are the microphones of one recording, give --merge")
@@ -72,7 +80,7 @@ def make_app(words: Sequence[str]) -> typer.Typer:
     own = [_as_option(parameter, method.name) for parameter in method.options.values()]
     listing = _all_options() if not named and {"-h", "--help"} & set(words) else None
     app = new_app()
-    app.command(epilog=listing)(with_engine_options(in_place_of("options", _given, own)(command)))
+    app.command(epilog=listing)(with_settings(in_place_of("options", _given, own)(command)))
     return app
 
 

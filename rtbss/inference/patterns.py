@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from rtbss.dsp.mel import mel_position
+
 _PITCH_DRIFT = 0.4  # of the step between pitches: how far a harmonic is smeared
 
 
 def smooth_bands(frequencies: np.ndarray, count: int) -> np.ndarray:
     """(count, bins): raised cosines that sum to 1, evenly spaced on the mel scale."""
-    scale = np.log1p(frequencies / 700)
-    distance = scale / scale[-1] * (count - 1) - np.arange(count)[:, None]
+    # The first and the last of these peak at the very ends, where a filter bank has its outer edges.
+    distance = mel_position(frequencies, count - 2, 0, frequencies[-1]) + 1 - np.arange(count)[:, None]
     return np.where(abs(distance) < 1, np.cos(np.pi / 2 * distance) ** 2, 0).astype(np.float32)
 
 

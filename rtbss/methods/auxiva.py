@@ -26,6 +26,7 @@ from rtbss.methods.common.demixing import determined_count, identities, power_ra
 from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_range, no_progress
 from rtbss.methods.common.spectra import Spectra
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 Model = Literal["smooth", "laplace", "gauss", "low-rank"]
 _BLUR_HERTZ = 20
@@ -174,7 +175,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,

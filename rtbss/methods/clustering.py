@@ -12,6 +12,7 @@ from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_ar
 from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.common.tdoas import find_tdoas
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 Model = Annotated[
     Literal["full-rank", "line", "anechoic"],
@@ -26,7 +27,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,

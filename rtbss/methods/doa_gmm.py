@@ -23,6 +23,7 @@ from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_ar
 from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.common.tdoas import NEAREST, find_tdoas
 from rtbss.results import Separation
+from rtbss.settings import Settings
 from rtbss.text import counted
 
 OBSERVATIONS = 30  # what all points together count for against the prior: neighbouring points are far from independent
@@ -141,7 +142,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     images: bool = False,
     seed: int = 0,
     progress: Progress = no_progress,

@@ -19,6 +19,7 @@ from rtbss.methods.common.masks import cluster
 from rtbss.methods.common.options import Progress, check_array, check_range, no_progress
 from rtbss.methods.common.spectra import Spectra
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 _SPATIAL_START_STEPS = 5
 _SPECTRAL_START_STEPS = 30
@@ -79,7 +80,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,

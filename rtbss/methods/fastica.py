@@ -20,6 +20,7 @@ from rtbss.methods.common.demixing import bin_wise_ica, determined_count
 from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
 from rtbss.methods.common.spectra import Spectra
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 SOFTNESS = 0.1  # negentropy takes G(u) = sqrt(SOFTNESS + u); kurtosis takes G(u) = u^2 / 2
 _POLISHES = 40  # each raises a small singular value by half, and the last few converge quadratically
@@ -82,7 +83,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     progress: Progress = no_progress,

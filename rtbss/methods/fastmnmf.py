@@ -12,6 +12,7 @@ from rtbss.methods.common.masks import cluster
 from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_array, check_range, no_progress
 from rtbss.methods.common.spectra import Spectra
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 Start = Annotated[Literal["clustering", "random"], "Start from the masks of `clustering`, or from random factors"]
 Bases = Annotated[int, "NMF bases for each source"]
@@ -32,7 +33,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,

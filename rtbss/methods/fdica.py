@@ -17,6 +17,7 @@ from rtbss.methods.common.demixing import bin_wise_ica, determined_count
 from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_range, no_progress, rounds
 from rtbss.methods.common.spectra import Spectra
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 
 @kernel
@@ -62,7 +63,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     progress: Progress = no_progress,

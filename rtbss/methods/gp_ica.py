@@ -16,6 +16,7 @@ from rtbss.inference.sequential_ica import Estimate, fit_segment, read_off
 from rtbss.methods.common.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
 from rtbss.methods.common.options import Progress, check_range, no_progress
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 __all__ = ["plot", "separate"]
 
@@ -92,7 +93,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     images: bool = False,
     progress: Progress = no_progress,
     segment_ms: SegmentMs = 250.0,

@@ -12,6 +12,7 @@ from rtbss.methods.common.options import FrameMs, Iterations, Progress, check_ar
 from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.fastmnmf import Bases, Start
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 _START_STEPS = 20
 
@@ -21,7 +22,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,

@@ -6,6 +6,7 @@ from rtbss.inference.mixing_dynamics import RandomWalk
 from rtbss.methods.common.bayesian_ica import Iterations, SegmentMs, Segments, assemble, follow, plot
 from rtbss.methods.common.options import Progress, no_progress
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 __all__ = ["plot", "separate"]
 
@@ -15,7 +16,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     images: bool = False,
     progress: Progress = no_progress,
     segment_ms: SegmentMs = 250.0,

@@ -6,6 +6,7 @@ from rtbss.inference.parzen import likelihood_ratio
 from rtbss.methods.common.contrast_ica import Bandwidth, Gradient, Iterations, plot, separate_by_contrast
 from rtbss.methods.common.options import Progress, no_progress
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 __all__ = ["plot", "separate"]
 
@@ -15,7 +16,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     images: bool = False,
     seed: int = 0,
     progress: Progress = no_progress,

@@ -26,6 +26,7 @@ from rtbss.methods.common.options import Iterations, Progress, check_array, chec
 from rtbss.methods.common.panning import pan_positions
 from rtbss.methods.common.spectra import Spectra
 from rtbss.results import Separation
+from rtbss.settings import Settings
 
 
 @kernel
@@ -97,7 +98,7 @@ def separate(
     rate: float,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     seed: int = 0,

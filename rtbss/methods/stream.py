@@ -6,19 +6,28 @@ import numpy as np
 
 from rtbss.dsp.reader import Reader
 from rtbss.methods.common.options import Progress, no_progress
-from rtbss.methods.common.pieces import collect, trimmed
+from rtbss.methods.common.pieces import collect
 from rtbss.results import Piece, Separation
 from rtbss.settings import Settings
 from rtbss.stream.separator import Separator
 
 
+def drive(separator: Separator, audio: Reader, progress: Progress = no_progress) -> Iterator[Piece]:
+    """Feed `separator` all of `audio`, and flush it. The pieces tile it, with the engine's delay taken out."""
+    fed = done = 0
+    while done < audio.length:
+        count = min(audio.rate, audio.length - (fed if fed < audio.length else done))
+        for piece in separator.feed(audio.padded(fed, fed + count)):
+            piece = piece.cut(done, audio.length)
+            done = max(done, piece.stop)
+            if len(piece.audio) or piece.snapshots:
+                yield piece
+        fed += count
+        progress(min(fed / audio.length, 1))
+
+
 def run_engine(audio: Reader, settings: Settings, progress: Progress = no_progress) -> Iterator[Piece]:
-    """Pieces that tile the recording, with the engine's delay taken out."""
-    separator = Separator(audio.rate, audio.channels, **vars(settings))
-    for second, block in enumerate(audio.blocks(audio.rate)):
-        yield from trimmed(separator.feed(block), audio.length)
-        progress((second * audio.rate + len(block)) / audio.length)
-    yield from trimmed(separator.feed(np.zeros((separator.latency, audio.channels), np.float32)), audio.length)
+    return drive(Separator(audio.rate, audio.channels, **settings.keywords()), audio, progress)
 
 
 def separate(
@@ -26,7 +35,7 @@ def separate(
     rate: int,
     *,
     sources: int | None = None,
-    max_sources: int = 6,
+    max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
     images: bool = False,
     progress: Progress = no_progress,

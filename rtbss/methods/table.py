@@ -20,11 +20,23 @@ class Row:
     needs: Needs
     suits: str
     sources: str  # how many it can take
+    mono: bool = False  # it also has a way with one channel, though it prefers what it `needs`
+    live: bool = False  # it checks and cleans its input itself, causally
+    dereverberates: bool = False
+
+    @property
+    def fewest_channels(self) -> int:
+        return 1 if self.mono or self.needs == "any" else 2
+
+
+OWN = Row("any", "a function of the caller's", "any number of sources")
 
 
 METHODS = {
-    "auto": Row("array", "the best result for a recording; moving talkers, long files", "counts the sources"),
-    "stream": Row("array", "the live engine, exactly as `live` runs it", "counts the sources"),
+    "auto": Row(
+        "array", "the best result for a recording; moving talkers, long files", "counts the sources", mono=True
+    ),
+    "stream": Row("array", "the live engine, exactly as `live` runs it", "counts the sources", live=True),
     "fdica": Row("array", "still talkers; bin-wise ICA by natural gradient", "a source per microphone"),
     "fastica": Row("array", "still talkers; bin-wise complex FastICA", "a source per microphone"),
     "auxiva": Row("array", "still talkers; independent vector analysis, or ILRMA", "a source per microphone"),
@@ -34,7 +46,7 @@ METHODS = {
     "mnmf": Row("array", "still talkers and music; multichannel NMF", "any number of sources"),
     "fastmnmf": Row("array", "still talkers and music; jointly diagonal multichannel NMF", "any number of sources"),
     "fasst": Row("mix", "speech or music; spatial and spectral models to choose", "any number of sources"),
-    "wpe": Row("any", "less reverberation; it separates nothing", "one output"),
+    "wpe": Row("any", "less reverberation; it separates nothing", "one output", dereverberates=True),
     "nlr-ica": Row("signals", "instantaneous mixes; likelihood-ratio ICA", "a source per channel"),
     "convex-ica": Row("signals", "instantaneous mixes; convex-divergence ICA", "a source per channel"),
     "nb-ica": Row("signals", "instantaneous mixes whose sources come and go", "counts the sources"),
@@ -49,7 +61,7 @@ class Method:
     """A method, imported."""
 
     name: str
-    needs: Needs
+    row: Row
     separate: Callable[..., Any]
     separate_blocks: Callable[..., Any] | None = None
     plot: Callable[..., None] | None = None
@@ -69,17 +81,17 @@ class Method:
 def load_method(method: str | Callable[..., Any]) -> Method:
     """A method by its name; or a function `(audio, rate, ...)` of your own, itself or as "module:function"."""
     if callable(method):
-        return Method(getattr(method, "__name__", repr(method)), "any", method)
+        return Method(getattr(method, "__name__", repr(method)), OWN, method)
     if method in METHODS:
         module = import_module(f"rtbss.methods.{method.replace('-', '_')}")
         extras = getattr(module, "separate_blocks", None), getattr(module, "plot", None)
-        return Method(method, METHODS[method].needs, module.separate, *extras)
+        return Method(method, METHODS[method], module.separate, *extras)
     module_name, _, function = method.partition(":")
     if not function or not all(part.isidentifier() for part in module_name.split(".")):
         raise InputError(f"there is no method {method!r}; choose from {', '.join(METHODS)}, or give module:function")
     if not callable(found := getattr(_import(module_name), function, None)):
         raise InputError(f"the module {module_name} has no function {function!r}")
-    return Method(method, "any", found)
+    return Method(method, OWN, found)
 
 
 def _import(name: str) -> ModuleType:

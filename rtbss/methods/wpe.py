@@ -1,10 +1,10 @@
 """Dereverberation of a whole file by weighted prediction error. The equations are in `inference.wpe`."""
 
-from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
 
+from rtbss.dsp.reader import Reader, in_chunks
 from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import zeros
@@ -15,6 +15,7 @@ from rtbss.results import Separation
 
 _STRETCH_SECONDS = 60  # the longest that one set of filters serves; it also bounds the memory
 _MARGIN_SECONDS = 1.0  # read on each side of a stretch
+_FADE_SECONDS = 0.25
 _MOST_UNKNOWNS = 512
 _PRIOR = 300.0  # precision of each filter coefficient; it keeps a short clip from predicting itself away
 _LOADING = 1e-6
@@ -71,22 +72,15 @@ def dereverberate(
     check_range("delay_ms", delay_ms, 1, 1000)
     check_range("iterations", iterations, 1, 100)
     taps = taps or min(30, max(4, 80 // channels))
-    count = max(1, -(-length // round(_STRETCH_SECONDS * rate)))
-    margin = round(_MARGIN_SECONDS * rate)
-    fade = np.linspace(0, 1, margin // 4, dtype=np.float32)[:, None]
-    out = np.empty((length, channels), np.float32)
-    for start, stop in pairwise(length * part // count for part in range(count + 1)):
-        first = max(0, start - margin)
-        spectra = Spectra.of(audio[first : stop + margin], rate, frame_ms)
+
+    def dry(start: int, stop: int) -> np.ndarray:
+        spectra = Spectra.of(audio[start:stop], rate, frame_ms)
         delay = max(1, round(delay_ms / 1000 * rate / spectra.hop))
         over_tiles(_subtract_late, (spectra.tiles,), taps, delay, iterations, suppress)
-        dry = spectra.audio(spectra.tiles)
-        out[start:stop] = dry[start - first : stop - first]
-        if start:
-            shared = out[start - len(fade) : start]
-            shared += fade * (dry[margin - len(fade) : margin] - shared)
-        progress(stop / max(length, 1))
-    return out
+        progress(stop / length)
+        return spectra.audio(spectra.tiles)
+
+    return in_chunks(Reader.of(audio, round(rate)), dry, _STRETCH_SECONDS, _MARGIN_SECONDS, _FADE_SECONDS).whole()
 
 
 def separate(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from rtbss.methods.runner.run import Request
 from rtbss.offline.bundled import DEMO, DEMO_ARRAY, DEMO_REFERENCES
 from rtbss.offline.evaluate import Score, evaluate
 from rtbss.offline.jobs import Job, Outcome, run_job
@@ -11,9 +10,11 @@ from rtbss.settings import Settings
 from rtbss.spatial.arrays import load_array
 
 
-def run_demo(folder: Path, progress: Callable[[float], None]) -> tuple[Outcome, list[Score]]:
+def run_demo(folder: Path, progress: Callable[[float], None], overwrite: bool = False) -> tuple[Outcome, list[Score]]:
     """Write the results, with copies of the mixture, its references and its array to try other commands on."""
-    request = Request("stream", Settings(array=load_array(DEMO_ARRAY)))
     copies = {"mix.flac": DEMO, "references.flac": DEMO_REFERENCES, "array.json": DEMO_ARRAY}
-    outcome = run_job(Job((DEMO,), folder, request, copies=copies), progress)
+    outcome = run_job(
+        Job((DEMO,), folder, "stream", Settings(array=load_array(DEMO_ARRAY)), overwrite=overwrite, copies=copies),
+        progress,
+    )
     return outcome, evaluate(DEMO_REFERENCES, [folder], DEMO)[0]

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,8 @@ from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError, writing
 from rtbss.io.audio import open_audio
 from rtbss.io.folder import OutputFolder
-from rtbss.methods.runner.run import Request, Run
+from rtbss.methods.runner.run import Run
+from rtbss.methods.table import load_method
 from rtbss.results import Piece
 from rtbss.settings import Settings
 
@@ -25,8 +26,12 @@ class Job:
 
     inputs: tuple[Path, ...]  # its files, or a folder made by --record
     folder: Path
-    request: Request
-    given: frozenset[str] = frozenset()  # the settings that overrule a recording's own
+    method: str = "auto"
+    settings: Settings = field(default_factory=Settings)  # those that were given overrule a recording's own
+    options: dict[str, Any] = field(default_factory=dict)  # the method's own
+    rate: int | None = None  # to work at
+    seed: int = 0
+    overwrite: bool = False
     plot: bool = False
     names: Path | None = None  # a speaker model
     features: "Propagation | None" = None  # export MFCCs, with their uncertainty propagated in this way
@@ -43,31 +48,33 @@ class Outcome:
 
 
 @contextmanager
-def _opened(job: Job) -> Iterator[tuple[Reader, Request]]:
+def _opened(job: Job) -> Iterator[tuple[Reader, Settings]]:
     if not any(path.is_dir() for path in job.inputs):
         with open_audio(*job.inputs) as audio:
-            yield audio, job.request
+            yield audio, job.settings
         return
     if len(job.inputs) > 1:
         raise InputError("--merge takes audio files, not folders")
     from rtbss.io.recording import open_recording
 
     with open_recording(job.inputs[0]) as recording:
-        wiring: dict[str, Any] = {name: recording.settings.get(name) for name in ("array", "microphones", "playback")}
-        given = {name: getattr(job.request.settings, name) for name in job.given}
-        request = replace(job.request, settings=Settings(**wiring | given))
-        yield recording.audio, request
+        yield recording.audio, job.settings.over(recording.settings, wiring_only=True)
 
 
 def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> Outcome:
-    with _opened(job) as (audio, request):
-        if job.features and request.method == "fasst" and request.options.get("uncertainty", "none") == "none":
-            request = replace(request, options=request.options | {"uncertainty": "wiener"})
-        run = Run(audio, request)
-        defaults = {name: option.default for name, option in run.method.options.items()}
-        facts = {"method": run.method.name, "settings": request.settings, "options": defaults | request.options}
-        facts |= {"seed": request.seed, "inputs": job.inputs, "notes": run.notes}
-        with OutputFolder(job.folder, run.rate, facts, inputs=(*job.inputs, *job.protected)) as out:
+    method = load_method(job.method)
+    options = job.options
+    if job.features and "uncertainty" in method.options and options.get("uncertainty", "none") == "none":
+        options = options | {"uncertainty": "wiener"}
+    with _opened(job) as (audio, settings):
+        run = Run(audio, method, settings, options, job.rate, job.seed)
+        defaults = {name: option.default for name, option in method.options.items()}
+        facts = {"method": method.name, "settings": settings.as_json(), "options": defaults | options}
+        facts |= {"seed": job.seed, "inputs": job.inputs, "notes": run.notes}
+        inputs = job.inputs
+        with OutputFolder(
+            job.folder, run.rate, facts, inputs=inputs, protected=job.protected, overwrite=job.overwrite
+        ) as out:
             picture = out.extra("plot.png") if job.plot else None
             for name, original in job.copies.items():
                 with writing(job.folder):

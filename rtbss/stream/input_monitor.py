@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from rtbss.dsp.clipping import clipped
 from rtbss.dsp.simd.jit import kernel
-from rtbss.spatial.arrays import Array
+from rtbss.spatial.arrays import Array, Layout
 from rtbss.spatial.channels import ChannelCheck, describe, too_few
 
 _LARGEST = 1e4  # 80 dB over full scale: beyond it a sample is a fault, and its square would swamp the model
-_CLIPPED_SAMPLES = 8  # all at its very peak
-_CLIPPED_LEVEL = 0.05
 
 
 @kernel
@@ -25,13 +24,6 @@ def admit(block: np.ndarray, columns: np.ndarray, samples: np.ndarray, start: in
     return faults
 
 
-def clipped(samples: np.ndarray) -> bool:
-    """Whether a stretch of one channel stays flat at its peak."""
-    sizes = np.abs(samples)
-    peak = sizes.max()
-    return bool(peak > _CLIPPED_LEVEL and _CLIPPED_SAMPLES <= np.count_nonzero(sizes == peak) < len(sizes))
-
-
 class InputMonitor:
     """`numbers` are the microphones' channels, from 1. Channels are judged only if `judging`."""
 
@@ -42,14 +34,31 @@ class InputMonitor:
         self.left_out: dict[int, str] = {}
         self.usable = True
         self.heard = False  # anything but digital silence
+        self.revision, self.lag, self.geometry_fits = 0, 0, True
+        self._columns = np.zeros(0, np.int64)
         self._said: set[str] = set()
         self._warnings: list[str] = []
+
+    @classmethod
+    def of(cls, rate: int, layout: Layout, array: Array | None, judging: bool) -> "InputMonitor":
+        monitor = cls(rate, [column + 1 for column in layout.microphones], array, judging)
+        monitor._columns = np.array([*layout.microphones, *layout.playback], np.int64)
+        return monitor
+
+    @property
+    def settled(self) -> bool:
+        return self.heard
+
+    def admit(self, block: np.ndarray, samples: np.ndarray, start: int) -> None:
+        if admit(block, self._columns, samples, start):
+            self.note_faults()
 
     def note_faults(self) -> None:
         self._say_once("the input holds NaN, infinite or absurdly large samples; they were replaced by silence")
 
     def inspect(self, segment: np.ndarray) -> None:
         """Look at a segment, or at its beginning: (microphones, samples)."""
+        segment = segment[: len(self._numbers)]
         self.heard = self.heard or bool(segment.any())
         left_out = self._check.process(segment) if self._check else {}
         rows = [row for row in range(len(segment)) if row not in left_out]

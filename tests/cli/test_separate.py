@@ -20,7 +20,9 @@ both = pytest.mark.parametrize("method", ["stream", "auto"])
 def separate(tmp_path):
     def run(audio, method, *options, rate=RATE):
         sf.write(tmp_path / "in.wav", audio, rate, "FLOAT")
-        outcome = rtbss("separate", tmp_path / "in.wav", "-o", tmp_path / "out", "--method", method, *options)
+        outcome = rtbss(
+            "separate", tmp_path / "in.wav", "-o", tmp_path / "out", "--method", method, "--overwrite", *options
+        )
         return outcome, read_sources(tmp_path / "out") if (tmp_path / "out" / "source1.wav").exists() else None
 
     return run

@@ -72,12 +72,11 @@ def test_tracks_are_derived_from_the_outputs():
         assert max(abs(state.azimuth - azimuth) for state in states) <= 6
 
 
-def test_ignored_directions_are_silent():
+def test_ignored_directions_get_no_source():
     room = scene(turns=TURNS, azimuths=(40, 200))
     result = rtbss.separate(room.mix, 16000, lambda audio, rate: room.references, array=room.mics, ignore=((350, 60),))
-    assert not result.sources[:, 0].any()
-    assert np.array_equal(result.sources[:, 1], room.references[:, 1])
-    assert {source.id for snapshot in result.tracks for source in snapshot.sources} == {2}
+    assert np.array_equal(result.sources, room.references[:, 1:])
+    assert {source.id for snapshot in result.tracks for source in snapshot.sources} == {1}
 
 
 def test_playback_is_cancelled_before_a_whole_file_method():

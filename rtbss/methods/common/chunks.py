@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rtbss.dsp.reader import Reader
+from rtbss.dsp.reader import Reader, spans
 from rtbss.results import Piece
 
 SHORTEST_SECONDS = 10
@@ -18,16 +18,22 @@ _MOST_SAMPLES = 12_000_000  # over all microphones: the spectra of a chunk take 
 def plan(audio: Reader, seconds: float) -> tuple[list[int], list[tuple[int, int]]]:
     """The edges of even chunks that last `seconds` at most; and each one's start and stop, with its margins."""
     longest = max(min(seconds * audio.rate, _MOST_SAMPLES / audio.channels), SHORTEST_SECONDS * audio.rate)
-    edges = np.linspace(0, audio.length, int(np.ceil(audio.length / longest)) + 1).astype(int).tolist()
-    margin = round(_MARGIN_SECONDS * audio.rate)
-    return edges, [(max(start - margin, 0), min(stop + margin, audio.length)) for start, stop in pairwise(edges)]
+    return spans(audio.length, longest, round(_MARGIN_SECONDS * audio.rate))
 
 
-def cut(piece: Piece, start: int, stop: int, rate: int) -> Piece:
-    part = slice(start - piece.start, stop - piece.start)
+def excerpt(piece: Piece, start: int, stop: int, rate: int) -> Piece:
+    """`piece.cut`, with only the snapshots of that time."""
     snapshots = tuple(snapshot for snapshot in piece.snapshots if start < round(snapshot.time * rate) <= stop)
-    images = None if piece.images is None else piece.images[part]
-    return Piece(start, piece.ids, piece.audio[part], piece.reference[part], images, snapshots)
+    return replace(piece.cut(start, stop), snapshots=snapshots)
+
+
+def _with_merges(part: Piece, chunk: Piece) -> Piece:
+    """A merge holds for the whole recording, so one that the chunk reports in its margins must not be cut away."""
+    merges = tuple(pair for snapshot in chunk.snapshots for pair in snapshot.merges)
+    if not merges:
+        return part
+    *others, last = (replace(snapshot, merges=()) for snapshot in part.snapshots)
+    return replace(part, snapshots=(*others, replace(last, merges=merges)))
 
 
 def _crossfade(old: Piece, new: Piece) -> Piece:
@@ -47,6 +53,6 @@ def joined(chunks: Iterator[Piece], edges: list[int], rate: int) -> Iterator[Pie
     tail: Piece | None = None
     for chunk, (start, stop) in zip(chunks, pairwise(edges), strict=True):
         if tail:
-            yield _crossfade(tail, cut(chunk, start - half, start + half, rate))
-        yield cut(chunk, start + half * (start > 0), stop - half * (stop < edges[-1]), rate)
-        tail = cut(chunk, stop - half, stop + half, rate)
+            yield _crossfade(tail, excerpt(chunk, start - half, start + half, rate))
+        yield _with_merges(excerpt(chunk, start + half * (start > 0), stop - half * (stop < edges[-1]), rate), chunk)
+        tail = chunk.cut(stop - half, stop + half)

@@ -13,7 +13,9 @@ from rtbss.text import counted
 _LEAST_SIGHTINGS = 3  # snapshots in which the engine finds a source active
 
 
-def count_sources(audio: np.ndarray, rate: float, mics: np.ndarray | None = None, max_sources: int = 6) -> int:
+def count_sources(
+    audio: np.ndarray, rate: float, mics: np.ndarray | None = None, max_sources: int = Settings.max_sources
+) -> int:
     """From 1 to `max_sources`: the talkers that the live engine finds or, in a panned mix, the pan positions."""
     if audio.shape[1] < 2:
         return 1

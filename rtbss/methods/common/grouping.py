@@ -4,6 +4,7 @@ import numpy as np
 from scipy import fft
 from scipy.cluster.vq import kmeans, vq
 
+from rtbss.dsp.mel import mel_bank
 from rtbss.methods.common.monaural import percussive_share
 from rtbss.methods.common.spectra import Spectra
 
@@ -14,8 +15,7 @@ _LAGS = np.array([0.05, 0.1, 0.2, 0.4, 0.8])  # seconds
 
 def _timbre(bases: np.ndarray, hertz: np.ndarray) -> np.ndarray:
     """Mel cepstra of each basis."""
-    mel = np.log1p(hertz / 700) / np.log1p(min(hertz[-1], _TOP_HERTZ) / 700) * (_BANDS + 1)
-    bands = bases**2 @ np.maximum(0, 1 - np.abs(mel[:, None] - np.arange(1, _BANDS + 1)))
+    bands = bases**2 @ mel_bank(hertz, _BANDS, 0, min(hertz[-1], _TOP_HERTZ))
     return fft.dct(np.log1p(100 * bands / (bands.max(1, keepdims=True) + 1e-30)), norm="ortho")[:, 1 : 1 + _CEPSTRA]
 
 

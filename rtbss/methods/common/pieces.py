@@ -6,36 +6,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtbss.results import Piece, Separation
+from rtbss.results import Piece, Separation, final_ids
 from rtbss.settings import Settings
 
 
 def trimmed(pieces: Iterable[Piece], length: int) -> Iterator[Piece]:
     """Cut away all before sample 0 and from `length` on."""
-    for piece in pieces:
-        keep = slice(max(0, -piece.start), max(0, length - piece.start))
-        if keep.start or keep.stop < len(piece.audio):
-            images = None if piece.images is None else piece.images[keep]
-            start = min(max(piece.start, 0), length)
-            piece = replace(piece, start=start, audio=piece.audio[keep], reference=piece.reference[keep], images=images)
-        yield piece
+    return (piece.cut(0, length) for piece in pieces)
 
 
 def collect(pieces: Iterable[Piece], length: int) -> Separation:
-    """Join pieces that lie within 0..length. Their snapshots' warnings become the notes."""
+    """Join pieces that lie within 0..length. Merged sources become one, and the ids are numbered again from 1.
+
+    The snapshots' warnings become the notes.
+    """
     pieces = list(pieces)
-    count = max((id for piece in pieces for id in piece.ids), default=0)
-    sources = np.zeros((length, count), np.float32)
+    snapshots = [snapshot for piece in pieces for snapshot in piece.snapshots]
+    final = final_ids(pair for snapshot in snapshots for pair in snapshot.merges)
+    heard = {id for piece in pieces for id in piece.ids if id}
+    columns = {id: column for column, id in enumerate(sorted({final.get(id, id) for id in heard}))}
+    sources = np.zeros((length, len(columns)), np.float32)
     widths = [piece.images.shape[2] for piece in pieces if piece.images is not None]
-    images = np.zeros((length, count, widths[0]), np.float32) if widths else None
+    images = np.zeros((length, len(columns), widths[0]), np.float32) if widths else None
     for piece in pieces:
-        span = slice(piece.start, piece.start + len(piece.audio))
         for slot, id in enumerate(piece.ids):
             if id:
-                sources[span, id - 1] = piece.audio[:, slot]
-            if id and images is not None and piece.images is not None:
-                images[span, id - 1] = piece.images[:, slot]
-    tracks = tuple(snapshot for piece in pieces for snapshot in piece.snapshots)
+                place = slice(piece.start, piece.stop), columns[final.get(id, id)]
+                sources[place] += piece.audio[:, slot]
+                if images is not None and piece.images is not None:
+                    images[place] += piece.images[:, slot]
+    seen = heard | final.keys() | {source.id for snapshot in snapshots for source in snapshot.sources}
+    ids = {id: columns.get(final.get(id, id), -1) + 1 for id in seen | set(final.values())}
+    tracks = tuple(snapshot.renumbered(ids) for snapshot in snapshots)
     return Separation(sources, images, tracks, tuple(dict.fromkeys(line for s in tracks for line in s.warnings)))
 
 

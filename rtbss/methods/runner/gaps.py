@@ -11,7 +11,7 @@ from itertools import accumulate
 import numpy as np
 
 from rtbss.dsp.reader import Reader
-from rtbss.methods.common.chunks import cut
+from rtbss.methods.common.chunks import excerpt
 from rtbss.results import Piece, Snapshot
 
 _SHORTEST_SECONDS = 0.1
@@ -56,13 +56,13 @@ class Gaps:
         """From pieces that tile the closed-up recording, pieces that tile the real one."""
         done, last = 0, Snapshot(0, ())
         for piece in pieces:
-            for start, stop, shift in self._runs(piece.start, piece.start + len(piece.audio)):
+            for start, stop, shift in self._runs(piece.start, piece.stop):
                 yield from self._silence(piece, done, start + shift, last)
-                part = cut(piece, start, stop, self._rate)
+                part = excerpt(piece, start, stop, self._rate)
                 snapshots = tuple(replace(one, time=one.time + shift / self._rate) for one in part.snapshots)
                 yield replace(part, start=start + shift, snapshots=snapshots)
                 done, last = stop + shift, snapshots[-1] if snapshots else last
-            if piece.start + len(piece.audio) == self.sound:
+            if piece.stop == self.sound:
                 yield from self._silence(piece, done, self._length, last)
 
     def _silence(self, like: Piece, start: int, stop: int, last: Snapshot) -> Iterator[Piece]:
@@ -71,7 +71,7 @@ class Gaps:
         quiet = tuple(replace(source, activity=0.0) for source in last.sources)
         for at in range(start, stop, step):
             count = min(step, stop - at)
-            closing = (Snapshot(at / rate, last.sources),) * (at == start > round(last.time * rate))
+            closing = [Snapshot(at / rate, last.sources)] if at == start > round(last.time * rate) else []
             audio = np.zeros((count, len(like.ids)), np.float32)
             images = None if like.images is None else np.zeros((count, *like.images.shape[1:]), np.float32)
             snapshots = (*closing, Snapshot((at + count) / rate, quiet))

@@ -1,20 +1,21 @@
 """From a recording as it comes to what a method may assume: finite samples from real microphones."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from rtbss.dsp.clipping import clipped
 from rtbss.dsp.hum import without_hum
-from rtbss.dsp.reader import Reader, from_chunks, resampled
+from rtbss.dsp.reader import Reader, in_chunks, resampled
 from rtbss.methods.table import Method
 from rtbss.settings import Settings
 from rtbss.spatial.arrays import choose_microphones, load_array
 from rtbss.spatial.channels import EXACT, USUAL, check_channels, describe, too_few
 
 LARGEST = 1e10  # beyond even 32-bit integers stored as floats: such a sample is damage
-_BLOCK = 1 << 16
+_CHUNK_SECONDS, _MARGIN_SECONDS = 56, 2
+_ECHO_TRAINING_SECONDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +39,16 @@ def _mend(block: np.ndarray) -> np.ndarray:
 
 def survey(audio: Reader) -> tuple[float, list[str]]:
     """The peak, and a line each for damaged samples and for clipping."""
-    peak, flat, damaged = 0.0, 0, 0
-    for block in audio.blocks(_BLOCK):
+    peak, flat, damaged = 0.0, False, 0
+    for block in audio.blocks(audio.rate):
         if not _sound(block):
             damaged += block.size - int(np.count_nonzero(np.abs(block) <= LARGEST))
             block = _mend(block)
         top = float(max(block.max(), -block.min()))
-        if top > 1.001 * peak:
-            peak, flat = top, 0
-        if top >= 0.999 * peak > 0:
-            rail = np.abs(block) >= 0.999 * peak
-            # Two equal samples on the rail, just reached: neither a smooth crest nor a constant channel.
-            flat += int(np.count_nonzero(~rail[:-2] & rail[1:-1] & (block[1:-1] == block[2:])))
+        flat = flat or (top >= peak / 2 and bool(clipped(np.ascontiguousarray(block.T)).any()))
+        peak = max(peak, top)
     notes = [f"{damaged} sample(s) were NaN, infinite or absurdly large, and are taken as zero"] if damaged else []
-    if flat >= 8:
+    if flat:
         notes.append("the input clips, which harms the separation; record with less gain")
     return peak, notes
 
@@ -66,12 +63,12 @@ def usable_microphones(audio: Reader, method: Method, settings: Settings) -> tup
     chosen = choose_microphones(settings.array, audio.channels, settings.microphones, settings.playback).microphones
     numbers, faults = [index + 1 for index in chosen], {}
     if settings.microphones is None and len(chosen) > 1:
-        limits = USUAL if method.needs == "array" else EXACT
+        limits = USUAL if method.row.needs == "array" else EXACT
         faults = check_channels(audio.select(chosen).map(_mend).read, audio.length, audio.rate, numbers, limits)
     kept = [place for place in range(len(chosen)) if place not in faults]
     left_out = {numbers[place]: reason for place, reason in faults.items()}
     # `auto` has a path for one channel, but two that are the same are more likely a mistake than a wish for it.
-    if len(kept) < 2 and method.needs != "any" and (left_out or method.name != "auto"):
+    if len(kept) < 2 and method.row.needs != "any" and (left_out or not method.row.mono):
         raise too_few(left_out, None if settings.array is None else load_array(settings.array))
     return kept, left_out
 
@@ -91,16 +88,10 @@ def prepare(audio: Reader, rate: int, method: Method, settings: Settings) -> Pre
     )
 
 
-def in_stretches(audio: Reader, change: Callable[[np.ndarray, int], np.ndarray]) -> Reader:
-    """Apply `change(samples, rate)` to under a minute at a time, with some context: so memory stays bounded."""
-    size = math.ceil(audio.length / math.ceil(audio.length / (56 * audio.rate)))
-
-    def chunk(number: int) -> np.ndarray:
-        start = number * size
-        first = max(0, start - 2 * audio.rate)
-        return change(audio.read(first, min(start + size + 2 * audio.rate, audio.length)), audio.rate)[start - first :]
-
-    return from_chunks(chunk, size, audio.rate, audio.channels, audio.length)
+def _changed(audio: Reader, change: Callable[[np.ndarray, int], np.ndarray]) -> Reader:
+    return in_chunks(
+        audio, lambda start, stop: change(audio.read(start, stop), audio.rate), _CHUNK_SECONDS, _MARGIN_SECONDS
+    )
 
 
 def cleaned(prepared: Prepared, method: Method, settings: Settings) -> Reader:
@@ -108,35 +99,32 @@ def cleaned(prepared: Prepared, method: Method, settings: Settings) -> Reader:
     audio = prepared.audio
     if prepared.silent:
         return audio
-    if method.needs in ("array", "mix"):
-        audio = in_stretches(audio, without_hum)
+    if method.row.needs in ("array", "mix"):
+        audio = _changed(audio, without_hum)
     if prepared.playback:
         audio = without_echo(audio, prepared.playback)
-    if settings.dereverb and method.name != "wpe":
+    if settings.dereverb and not method.row.dereverberates:
         from rtbss.methods.wpe import dereverberate
 
-        audio = in_stretches(audio, dereverberate)
+        audio = _changed(audio, dereverberate)
     return audio
 
 
 def without_echo(audio: Reader, playback: Reader) -> Reader:
-    """Cancel the playback, a minute at a time. Each time the canceller first trains on ten seconds."""
+    """Cancel the playback. For each chunk a new canceller first trains on what comes before, or on the beginning."""
     from rtbss.stream.echo import EchoCanceller
 
-    size, training, hop = 60 * audio.rate, 10 * audio.rate, 512
+    training, hop = _ECHO_TRAINING_SECONDS * audio.rate, 512
 
     def cancel(canceller: EchoCanceller, start: int, stop: int) -> np.ndarray:
-        heard, played = (
-            np.pad(part.read(start, min(stop, audio.length)).T, [(0, 0), (0, hop)]) for part in (audio, playback)
-        )
-        hops = (slice(at, at + hop) for at in range(0, heard.shape[1] - hop, hop))
+        heard, played = (np.array(part.padded(start, stop + hop).T, order="C") for part in (audio, playback))
+        hops = (slice(at, at + hop) for at in range(0, stop - start, hop))
         return np.hstack([canceller.process(heard[:, part], played[:, part]) for part in hops]).T
 
-    def chunk(number: int) -> np.ndarray:
-        canceller, first = EchoCanceller(audio.rate, audio.channels, playback.channels, hop), number * size
-        if not number:
-            cancel(canceller, 0, training)
-        start = max(0, first - training)
-        return cancel(canceller, start, first + size)[first - start :]
+    def chunk(start: int, stop: int) -> np.ndarray:
+        canceller, first = EchoCanceller(audio.rate, audio.channels, playback.channels, hop), max(start - training, 0)
+        if not start:
+            cancel(canceller, 0, min(training, stop))
+        return cancel(canceller, first, stop)[start - first : stop - first]
 
-    return from_chunks(chunk, size, audio.rate, audio.channels, audio.length)
+    return in_chunks(audio, chunk, _CHUNK_SECONDS, margin=0)

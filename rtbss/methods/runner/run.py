@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from rtbss.methods.common.pieces import as_piece, collect, without_directions
 from rtbss.methods.common.tracks import derive_tracks
 from rtbss.methods.runner.gaps import Gaps
 from rtbss.methods.runner.prepare import Prepared, at_rate, cleaned, prepare, survey, usable_microphones
-from rtbss.methods.table import METHODS, Method, load_method
+from rtbss.methods.table import OWN, Method, load_method
 from rtbss.results import Piece, Separation
 from rtbss.settings import Settings
 
@@ -37,8 +37,8 @@ def separate(
     `keywords` are those of `rtbss.Separator` (array, microphones, sources, max_sources, images, dereverb, ...) and the
     method's own options. `work_rate` resamples first, and is then the result's rate. `progress` gets the fraction done.
     """
-    settings = Settings(**{key.name: keywords.pop(key.name) for key in fields(Settings) if key.name in keywords})
-    run = Run(_reader(audio, rate), Request(method, settings, keywords, work_rate, seed))
+    settings = Settings.of({name: keywords.pop(name) for name in Settings().keywords() if name in keywords})
+    run = Run(_reader(audio, rate), load_method(method), settings, keywords, work_rate, seed)
     result = collect(run.pieces(progress), run.length)
     return replace(result, notes=tuple(run.notes), extras=run.result.extras if run.result else {})
 
@@ -57,34 +57,28 @@ def _reader(audio: np.ndarray, rate: int) -> Reader:
     return Reader.of(samples, int(rate))
 
 
-@dataclass(frozen=True)
-class Request:
-    """How to separate. It holds no audio, and can be sent to another process."""
-
-    method: str | Callable[..., Any] = "auto"
-    settings: Settings = field(default_factory=Settings)
-    options: dict[str, Any] = field(default_factory=dict)  # the method's own
-    rate: int | None = None  # to work at
-    seed: int = 0
-
-
 class Run:
-    """One request on one recording. Bad input is refused on construction; the work is done by `pieces`."""
+    """One method on one recording. Bad input is refused on construction; the work is done by `pieces`."""
 
-    def __init__(self, audio: Reader, request: Request) -> None:
-        self.request, self.method = request, load_method(request.method)
-        self.rate = request.rate or audio.rate
-        self.notes: list[str] = []  # lines for the user; more come while `pieces` runs
+    def __init__(
+        self, audio: Reader, method: Method, settings: Settings, options: dict[str, Any], rate: int | None, seed: int
+    ) -> None:
+        """`options` are the method's own, and `rate` is the one to work at."""
+        self.method, self.settings, self.options, self.seed = method, settings, options, seed
+        self.rate = audio.rate if rate is None else rate
+        self.notes = list(audio.notes)  # lines for the user; more come while `pieces` runs
         self.result: Separation | None = None  # from a method that took the recording whole
         self.prepared: Prepared | None = None  # for all methods but `stream`
         check_rate(self.rate)
-        _check_request(self.method, request)
-        if self.method.name == "stream":
+        _check_options(method, options, seed)
+        if method.row.live:
             self.audio = self._for_engine(audio)
         else:
+            if settings.focus is not None:
+                raise InputError(f"--focus is the live engine's; give --method stream, not {method.name}")
             if not self.method.separate_blocks:
                 self._check_size(audio)
-            self.prepared = prepare(audio, self.rate, self.method, request.settings)
+            self.prepared = prepare(audio, self.rate, method, settings)
             self.audio = self.prepared.audio
             self.notes += self.prepared.notes
         self.length = self.audio.length
@@ -94,11 +88,11 @@ class Run:
         if self.prepared is None:
             from rtbss.methods.stream import run_engine
 
-            pieces = run_engine(self.audio, self.request.settings, progress)
+            pieces = run_engine(self.audio, self.settings, progress)
         else:
             pieces = self._by_method(self.prepared, progress)
         # BLAS's threads would fight those of our methods for the cores, and its rounding depends on their number.
-        with threadpool_limits(1 if self.method.name in METHODS else None, "blas"):
+        with threadpool_limits(None if self.method.row is OWN else 1, "blas"):
             for piece in pieces:
                 if not np.isfinite(piece.audio).all():
                     raise RtbssError(f"{self.method.name} broke down on this recording: its output is not finite")
@@ -110,24 +104,22 @@ class Run:
     def _for_engine(self, audio: Reader) -> Reader:
         """The engine cleans and checks its input itself, as it does live; but it would wait for a second microphone."""
         try:
-            usable_microphones(
-                replace(audio, length=min(audio.length, 20 * audio.rate)), self.method, self.request.settings
-            )
+            usable_microphones(replace(audio, length=min(audio.length, 20 * audio.rate)), self.method, self.settings)
         except InputError:
-            usable_microphones(audio, self.method, self.request.settings)
+            usable_microphones(audio, self.method, self.settings)
         if self.rate == audio.rate:
             return audio
         self.notes += survey(audio)[1]
         return at_rate(audio, self.rate)
 
     def _check_size(self, audio: Reader) -> None:
-        channels = len(self.request.settings.microphones or range(audio.channels))
+        channels = len(self.settings.microphones or range(audio.channels))
         if audio.length > (most := MAX_WHOLE_SAMPLES // channels * audio.rate // self.rate):
             limit = f"{most / audio.rate / 60:.0f} minutes of {channels} channel(s) at {self.rate} Hz"
             raise InputError(f"{self.method.name} takes at most {limit}; auto and stream take any length")
 
     def _by_method(self, prepared: Prepared, progress: Progress) -> Iterator[Piece]:
-        settings, method = self.request.settings, self.method
+        settings, method = self.settings, self.method
         if settings.ignore and prepared.mics is None:
             raise InputError("--ignore needs --array, to know the directions")
         if settings.latency_ms != Settings.latency_ms:
@@ -135,27 +127,27 @@ class Run:
         if settings.linear and "linear" not in inspect.signature(method.separate).parameters:
             self.notes.append(f"--linear has no effect on {method.name}")
         common = {name: getattr(settings, name) for name in ("sources", "max_sources", "images", "linear", "sounds")}
-        common |= {"mics": prepared.mics, "seed": self.request.seed, "progress": progress}
+        common |= {"mics": prepared.mics, "seed": self.seed, "progress": progress}
         gaps = Gaps(prepared.audio) if method.separate_blocks and not prepared.silent else None
         if method.separate_blocks and gaps and gaps.sound >= self.rate:
             playback = prepared.playback and gaps.closed(prepared.playback)
             audio = cleaned(replace(prepared, audio=gaps.closed(prepared.audio), playback=playback), method, settings)
-            keywords = _accepted(method.separate_blocks, common) | self.request.options
+            keywords = _accepted(method.separate_blocks, common) | self.options
             pieces: Iterable[Piece] = gaps.reopened(
                 method.separate_blocks(audio.read, audio.rate, audio.channels, audio.length, **keywords)
             )
         else:
-            keywords = _accepted(method.separate, common) | self.request.options
+            keywords = _accepted(method.separate, common) | self.options
             self.result = self._whole(cleaned(prepared, method, settings).whole(), prepared, keywords)
             self.notes += self.result.notes
             pieces = [as_piece(self.result, np.empty(0))]
         for piece in pieces:
             # The residual is measured from the microphone itself, so it takes whatever was cleaned away.
-            piece = replace(piece, reference=prepared.audio.read(piece.start, piece.start + len(piece.audio))[:, 0])
+            piece = replace(piece, reference=prepared.audio.read(piece.start, piece.stop)[:, 0])
             yield without_directions(piece, settings) if settings.ignore else piece
 
     def _whole(self, audio: np.ndarray, prepared: Prepared, keywords: dict[str, Any]) -> Separation:
-        settings, length = self.request.settings, len(audio)
+        settings, length = self.settings, len(audio)
         if prepared.silent:
             images = np.zeros((length, settings.sources or 0, audio.shape[1]), np.float32)
             result = Separation(images[:, :, 0], images, notes=("the input is digital silence",))
@@ -186,11 +178,11 @@ def _accepted(function: Callable[..., Any], common: dict[str, Any]) -> dict[str,
     }
 
 
-def _check_request(method: Method, request: Request) -> None:
-    if not 0 <= request.seed < 2**32:
-        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {request.seed}")
-    unknown = request.options.keys() - inspect.signature(method.separate).parameters.keys()
-    if "mics" in request.options:
+def _check_options(method: Method, options: dict[str, Any], seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    unknown = options.keys() - inspect.signature(method.separate).parameters.keys()
+    if "mics" in options:
         raise InputError("give the microphones' positions as `array`")
     if unknown and not _takes_anything(method.separate):
         raise InputError(
