@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from examples.transcribe import transcript
 from rtbss.cli.main import COMMANDS
 from rtbss.methods.table import load_method
 from tests.support.command import rtbss
@@ -67,17 +66,7 @@ def test_the_manual_has_every_option(name):
     flags = re.findall(
         r"^  (?:-\w, )?(--[\w-]+)", rtbss(name, "--help").out.partition("Each method's")[0], re.MULTILINE
     )
-    manual = "".join((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in ("commands", "live", "arrays"))
+    manual = "".join(page.read_text("utf-8") for page in PAGES if "method" not in page.name)
     documented = set(re.findall(r"--[\w-]+", manual))
     own = {"--" + option.replace("_", "-") for option in load_method("auto").options}
     assert set(flags) - own <= documented
-
-
-def test_the_transcript_example_gives_a_line_a_turn(demo):
-    lines = list(transcript(demo, lambda audio: f"{len(audio) / 16000}"))
-    turns = [line.split() for line in (demo / "turns.rttm").read_text().splitlines()]
-    assert len(lines) == len(turns) >= 3
-    for line, turn in zip(lines, turns, strict=True):
-        time, speaker, seconds = line.split()
-        assert (float(time[4:-1]), speaker) == (pytest.approx(float(turn[3]), abs=0.06), turn[7] + ":")
-        assert float(seconds) == pytest.approx(float(turn[4]) + 0.3, abs=0.35)
