@@ -15,13 +15,13 @@ from rtbss.offline.bundled import DEMO, DEMO_ARRAY
 
 from . import dialogs
 from .banner import Banner
-from .choices import FIRST_RUN_ONLY, Choices
 from .commands import SKIP_SECONDS, Commands
 from .export import Export
+from .live.choices import FIRST_RUN_ONLY, Choices
+from .live.run import Run
+from .live.transport import Transport
+from .live.workspace import Workspace
 from .preferences import Preferences
-from .run import Run
-from .transport import Transport
-from .workspace import Workspace
 
 
 class Controller(QMainWindow):

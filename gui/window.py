@@ -12,8 +12,8 @@ from rtbss.live.status import Notice
 from . import theme
 from .controller import Controller
 from .layouts import column
+from .live.statusbar import StatusBar
 from .preferences import Preferences
-from .statusbar import StatusBar
 from .welcome import Preparing, Welcome
 from .widgets import button
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from rtbss_gui.charts import Scroll
+from rtbss_gui.live.charts import Scroll
 from rtbss_gui.preferences import Preferences
 
 from tests.support.command import rtbss

@@ -8,11 +8,11 @@ from PyQt5.QtWidgets import QAction, QDockWidget, QFrame, QMainWindow, QToolButt
 
 from rtbss.live.status import Status, Update
 
-from . import theme
+from .. import theme
+from ..layouts import row
 from .activity import Activity
 from .directions import Directions
 from .inputs import Inputs
-from .layouts import row
 from .masks import Masks
 from .mixing import Mixing
 from .monitor import Monitor

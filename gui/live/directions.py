@@ -9,7 +9,7 @@ from PyQt5.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from rtbss.live.status import Format, Status
 from rtbss.results import Snapshot, SourceState
 
-from . import theme
+from .. import theme
 from .panel import Panel
 
 TRAIL_SECONDS = 10.0

@@ -8,10 +8,10 @@ from PyQt5.QtWidgets import QGridLayout, QWidget
 
 from rtbss.live.status import Status
 
-from . import theme, wording
-from .layouts import STRETCH, column, row, scrolling
+from .. import theme, wording
+from ..layouts import STRETCH, column, row, scrolling
+from ..widgets import FLOOR_DB, Meter
 from .panel import Panel
-from .widgets import FLOOR_DB, Meter
 
 HOT_DB = -6.0
 READING_SECONDS = 0.25  # numbers that change faster cannot be read

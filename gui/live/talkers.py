@@ -17,11 +17,11 @@ from PyQt5.QtWidgets import (
 from rtbss.live.status import Status
 from rtbss.results import SourceState
 
-from . import theme, wording
-from .layouts import STRETCH, column, row, scrolling
+from .. import theme, wording
+from ..layouts import STRETCH, column, row, scrolling
+from ..widgets import FLOOR_DB, Meter, button
 from .monitor import Monitor
 from .panel import Panel
-from .widgets import FLOOR_DB, Meter, button
 
 GAIN_RANGE_DB = (-30, 30)
 LONGEST_NAME = 60

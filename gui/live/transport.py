@@ -7,9 +7,9 @@ from PyQt5.QtWidgets import QAction, QSlider, QStyle, QWidget
 from rtbss.live.status import Status
 from rtbss.text import clock
 
-from . import theme
-from .layouts import row
-from .widgets import button
+from .. import theme
+from ..layouts import row
+from ..widgets import button
 
 STEPS = 10  # of the slider, a second
 

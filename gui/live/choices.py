@@ -16,9 +16,9 @@ from rtbss.settings import Settings
 from rtbss.spatial.arrays import PRESETS, load_array
 from rtbss.text import parse_channels
 
-from . import theme
-from .preferences import Preferences
-from .widgets import DropDown
+from .. import theme
+from ..preferences import Preferences
+from ..widgets import DropDown
 
 CARD, FILE = "card:", "file:"
 DELAYS_MS = (8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0)

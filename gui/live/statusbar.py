@@ -7,7 +7,7 @@ from PyQt5.QtWidgets import QLabel, QSizePolicy, QStatusBar
 from rtbss.live.status import Status
 from rtbss.text import clock
 
-from . import theme, wording
+from .. import theme, wording
 
 REFRESH_SECONDS = 0.25
 HEAVY_LOAD = 0.7

@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PyQt5.QtCore import QRectF
 from PyQt5.QtWidgets import QGraphicsItem
 
-from . import theme, wording
+from .. import theme, wording
 
 SPAN_SECONDS = 15.0
 TIME_LABEL = "Time (s)"

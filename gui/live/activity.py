@@ -8,8 +8,9 @@ from rtbss.live.status import Status
 from rtbss.results import Snapshot
 from rtbss.settings import MOST_SOURCES
 
-from . import charts, theme, wording
-from .layouts import column
+from .. import theme, wording
+from ..layouts import column
+from . import charts
 from .panel import Panel
 
 STEP_SECONDS = 0.05

@@ -13,10 +13,11 @@ from PyQt5.QtWidgets import QGraphicsPolygonItem
 
 from rtbss.results import Snapshot, SourceState
 
-from . import charts, theme, wording
-from .layouts import column, row
+from .. import theme, wording
+from ..layouts import column, row
+from ..widgets import DropDown
+from . import charts
 from .panel import Panel
-from .widgets import DropDown
 
 DEVIATIONS = 2  # the band's half-width
 TOP_HERTZ = 8000

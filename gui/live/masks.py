@@ -7,10 +7,11 @@ from PyQt5.QtGui import QColor, QPainter
 from rtbss.live.status import Status
 from rtbss.results import Detail, Snapshot
 
-from . import charts, theme, wording
-from .layouts import STRETCH, column, row
+from .. import theme, wording
+from ..layouts import STRETCH, column, row
+from ..widgets import DropDown
+from . import charts
 from .panel import Panel
-from .widgets import DropDown
 
 RANGE_DB = 55.0  # from black to full colour
 PEAK_FALL_DB = 0.5  # a second

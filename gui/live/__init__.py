@@ -1,0 +1,1 @@
+"""The live view: the engine at work, and its controls."""

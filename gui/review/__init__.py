@@ -1,0 +1,1 @@
+"""The review: an output folder at its whole length, to hear, read and correct."""
