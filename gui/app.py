@@ -1,8 +1,8 @@
 """Starts Qt and the window."""
 
+import gc
 import sys
 import traceback
-from pathlib import Path
 from types import TracebackType
 
 from PyQt5.QtCore import Qt, QTimer
@@ -16,12 +16,20 @@ from . import preferences, theme
 from .window import Window
 
 
-def main(plan: Plan, *, exactly: bool) -> None:
-    """`exactly`, run the plan at once. Else it only overrules the remembered choices, and any file of its is opened."""
+def application() -> QApplication:
     QApplication.setAttribute(Qt.AA_EnableHighDpiScaling)
     QApplication.setAttribute(Qt.AA_UseHighDpiPixmaps)
+    # Qt 5 would round 150% up to 200%, at which the window does not fit a 1080p screen.
+    QApplication.setHighDpiScaleFactorRoundingPolicy(Qt.HighDpiScaleFactorRoundingPolicy.PassThrough)
     app = QApplication(["rtbss"])
     theme.apply(app)
+    gc.freeze()  # a collection that walked all the libraries' objects would be seen as a stutter
+    return app
+
+
+def main(plan: Plan, *, exactly: bool) -> None:
+    """`exactly`, run the plan at once. Else it only overrules the remembered choices, and any file of its is opened."""
+    app = application()
     window = Window(preferences.default_path())
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
@@ -32,10 +40,5 @@ def main(plan: Plan, *, exactly: bool) -> None:
     sys.excepthook = report
     with on_stop(lambda _: QTimer.singleShot(0, lambda: (window.close(), app.quit()))):
         window.show()
-        if exactly:
-            window.attempt(window.follow, plan)
-        else:
-            window.attempt(lambda: window.choices.adopt(plan, exactly=False))
-            if plan.file is not None:
-                window.attempt(window.open, Path(plan.file))
+        window.attempt(window.live.follow if exactly else window.adopt, plan)
         app.exec()

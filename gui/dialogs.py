@@ -3,35 +3,46 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PyQt5.QtWidgets import QFileDialog, QInputDialog, QWidget
+import platformdirs
+from PyQt5.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from rtbss.io.audio import SUFFIXES
-from rtbss.text import parse_channels
+from rtbss.offline.bundled import DEMO
 
+from .form import Form
 from .preferences import Preferences
 
 AUDIO_FILES = f"Audio (*{' *'.join(SUFFIXES)});;All files (*)"
 Then = Callable[[Path], None]
 
 
-def audio_file(window: QWidget, saved: Preferences, then: Then) -> None:
-    near = str(Path(saved.recent[0]).parent) if saved.recent else ""
-    if path := QFileDialog.getOpenFileName(window, "Open an audio file", near, AUDIO_FILES)[0]:
+def own_folder(*wanted: str | Path) -> str:
+    """The first of these that exists, else the user's music or home folder. Never the demo's, inside the program."""
+    folders = (*map(Path, filter(None, wanted)), platformdirs.user_music_path())
+    return str(next((folder for folder in folders if folder.is_dir() and folder != DEMO.parent), Path.home()))
+
+
+def audio_file(window: QWidget, title: str, saved: Preferences, then: Then) -> None:
+    near = own_folder(*(Path(name).parent for name in saved.recent), saved.recordings)
+    if path := QFileDialog.getOpenFileName(window, title, near, AUDIO_FILES)[0]:
         then(Path(path))
 
 
-def recording(window: QWidget, saved: Preferences, then: Then) -> None:
-    if path := QFileDialog.getExistingDirectory(window, "Open a recording", saved.recordings):
+def folder(window: QWidget, saved: Preferences, then: Then) -> None:
+    near = own_folder(saved.reviewed and Path(saved.reviewed).parent, saved.recordings)
+    if path := QFileDialog.getExistingDirectory(window, "Open an output folder or a recording", near):
         then(Path(path))
 
 
-def export_folder(window: QWidget, then: Then) -> None:
-    if path := QFileDialog.getExistingDirectory(window, "Export into a new folder inside"):
+def export_folder(window: QWidget, saved: Preferences, then: Then) -> None:
+    if path := QFileDialog.getExistingDirectory(window, "Export into a new folder inside", own_folder(saved.exports)):
+        saved.exports = path
         then(Path(path))
 
 
 def recordings_folder(window: QWidget, saved: Preferences) -> None:
-    saved.recordings = QFileDialog.getExistingDirectory(window, "Record into", saved.recordings) or saved.recordings
+    title = "Keep recordings and separated files in"
+    saved.recordings = QFileDialog.getExistingDirectory(window, title, own_folder(saved.recordings)) or saved.recordings
 
 
 def voices(window: QWidget, present: Path, then: Then) -> None:
@@ -40,11 +51,13 @@ def voices(window: QWidget, present: Path, then: Then) -> None:
         then(Path(path))
 
 
-def channels(window: QWidget, saved: Preferences, then: Callable[[], None]) -> None:
-    question = "Which channels of this input are microphones, such as 3,5-8? Empty is automatic."
-    text, accepted = QInputDialog.getText(window, "Microphones", question, text=saved.channels.get(saved.input, ""))
-    if accepted:
-        if text := text.strip():
-            parse_channels(text, "the list of microphones")
-        saved.channels[saved.input] = text
-        then()
+def transcription(window: QWidget, saved: Preferences) -> None:
+    model, language = QLineEdit(saved.model), QLineEdit(saved.language)
+
+    def apply() -> None:
+        saved.model, saved.language = model.text().strip() or Preferences.model, language.text().strip()
+
+    form = Form(window, "Transcription", apply)
+    form.add("Model", model, "A size of Whisper, such as tiny, base or small; or a model's folder")
+    form.add("Language", language, "A code such as en or de. Empty detects it")
+    form.open()

@@ -32,6 +32,12 @@ class Preferences:
     recent: list[str] = field(default_factory=list)  # files, the latest first
     arrays: dict[str, str] = field(default_factory=dict)  # by input: a preset, a path or an array's fields, as JSON
     channels: dict[str, str] = field(default_factory=dict)  # by input, such as "3,5-8"
+    options: dict[str, str] = field(default_factory=dict)  # by input: the engine's other options, as a JSON object
+    model: str = "base"  # of Whisper
+    language: str = ""
+    reviewed: str = ""  # the last output folder
+    exports: str = ""  # where the last export went
+    export_format: str = "flac"
     recordings: str = field(default_factory=lambda: str(platformdirs.user_music_path() / "rtbss"))
     voices: str = field(default_factory=lambda: str(platformdirs.user_data_path("rtbss") / "voices.npz"))
     geometry: str = ""  # Qt's, in base 64
@@ -54,7 +60,8 @@ class Preferences:
         version = _read(path).get("version")
         if isinstance(version, int) and version > VERSION:
             return
-        latest = {key: dict(list(getattr(self, key).items())[-KEPT_INPUTS:]) for key in ("arrays", "channels")}
+        by_input = {key: list(value.items()) for key, value in asdict(self).items() if isinstance(value, dict)}
+        latest = {key: dict(items[-KEPT_INPUTS:]) for key, items in by_input.items()}
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
         file = QSaveFile(str(path))

@@ -4,6 +4,8 @@ from PyQt5.QtCore import QPointF, QRectF, Qt
 from PyQt5.QtGui import QColor, QFont, QFontMetrics, QIcon, QPainter, QPalette, QPixmap, QPolygonF
 from PyQt5.QtWidgets import QApplication, QLabel
 
+from rtbss.results import SourceState
+
 WINDOW, PANEL, HEADER, WELL, RAISED, LINE = "#101318", "#191d24", "#20252e", "#0b0d11", "#272d37", "#38404d"
 TEXT, DIM, FAINT = "#e6e9ee", "#9aa4b2", "#626c7a"
 ACCENT, GOOD, WARNING, BAD = "#3574d4", "#4cc38a", "#f2b84b", "#f2635f"
@@ -18,11 +20,9 @@ QMainWindow::separator:hover {{ background: {ACCENT}; }}
 QMenuBar, QStatusBar {{ background: {WINDOW}; }}
 QMenuBar::item:selected {{ background: {RAISED}; }}
 QStatusBar::item {{ border: none; }}
-QToolBar {{ background: {PANEL}; border: none; padding: 5px 6px; spacing: 5px; }}
-QToolBar::separator {{ background: {LINE}; width: 1px; margin: 4px 5px; }}
 TitleBar {{ background: {HEADER}; }}
-TitleBar QToolButton {{ background: none; border: none; padding: 0; color: {DIM}; }}
-TitleBar QToolButton:hover {{ background: {LINE}; color: {TEXT}; }}
+QToolButton#close {{ background: none; border: none; padding: 0; color: {DIM}; }}
+QToolButton#close:hover {{ background: {LINE}; color: {TEXT}; }}
 QToolButton, QPushButton, QComboBox {{
     background: {RAISED}; border: 1px solid {LINE}; border-radius: 4px; padding: 4px 8px; }}
 QToolButton:hover, QPushButton:hover, QComboBox:hover {{ border-color: {DIM}; }}
@@ -30,11 +30,13 @@ QToolButton:checked, *[primary="true"] {{ background: {ACCENT}; border-color: {A
 QToolButton:disabled, QPushButton:disabled, QComboBox:disabled {{
     color: {FAINT}; background: {PANEL}; border-color: {RAISED}; }}
 QToolButton#record:checked {{ background: #7a2321; border-color: {BAD}; }}
-QToolButton[small="true"], QComboBox[small="true"] {{ padding: 2px 6px; }}
+QToolButton[small="true"], QPushButton[small="true"], QComboBox[small="true"] {{ padding: 2px 6px; }}
 QComboBox {{ combobox-popup: 0; }}
 QComboBox::drop-down {{ border: none; width: 16px; }}
 QComboBox QAbstractItemView {{ background: {RAISED}; border: 1px solid {LINE}; selection-background-color: {ACCENT}; }}
-QToolButton#solo, QToolButton#mute, QToolButton#more {{ padding: 0; }}
+QToolButton#focus:checked, QToolButton#focus-microphone:checked {{
+    background: {GOOD}; border-color: {GOOD}; color: {WELL}; }}
+QToolButton#focus, QToolButton#solo, QToolButton#mute, QToolButton#more {{ padding: 0; }}
 QToolButton#mute:checked {{ background: {WARNING}; border-color: {WARNING}; color: {WELL}; }}
 QLabel[dim="true"] {{ color: {DIM}; }}
 QSlider::groove:horizontal {{ height: 4px; background: {LINE}; border-radius: 2px; }}
@@ -43,7 +45,17 @@ QSlider#position::sub-page:horizontal {{ background: {ACCENT}; border-radius: 2p
 QSlider::handle:horizontal:disabled {{ background: {FAINT}; }}
 QProgressBar {{ background: {WELL}; border: 1px solid {LINE}; border-radius: 4px; text-align: center; }}
 QProgressBar::chunk {{ background: {ACCENT}; border-radius: 3px; }}
-QScrollArea {{ border: none; }}
+QScrollArea, QPlainTextEdit {{ border: none; }}
+QLineEdit {{ background: {WELL}; border: 1px solid {LINE}; border-radius: 4px; padding: 1px 4px; }}
+QLineEdit:focus {{ border-color: {ACCENT}; }}
+QCheckBox::indicator:unchecked {{ background: {WELL}; border: 1px solid {FAINT}; border-radius: 2px; }}
+QScrollBar:vertical {{ background: {PANEL}; border: none; width: 10px; }}
+QScrollBar::handle:vertical {{ background: {LINE}; border-radius: 3px; margin: 2px; min-height: 24px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ border: none; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QSplitter::handle {{ background: {WINDOW}; }}
+QTabBar::tab {{ background: {WINDOW}; color: {DIM}; padding: 6px 12px; border-top: 2px solid {WINDOW}; }}
+QTabBar::tab:selected {{ background: {PANEL}; color: {TEXT}; border-color: {ACCENT}; }}
 QToolTip {{ background: {RAISED}; color: {TEXT}; border: 1px solid {LINE}; padding: 3px; }}
 """
 
@@ -55,6 +67,7 @@ def apply(app: QApplication) -> None:
         palette.setColor(role, QColor(TEXT))
         palette.setColor(QPalette.Disabled, role, QColor(FAINT))
     palette.setColor(QPalette.Base, QColor(PANEL))
+    palette.setColor(QPalette.PlaceholderText, QColor(DIM))
     palette.setColor(QPalette.Highlight, QColor(ACCENT))
     app.setPalette(palette)
     app.setFont(font(12))
@@ -93,16 +106,17 @@ def label(text: str = "", *, dim: bool = False, wrap: bool = False) -> QLabel:
     return made
 
 
-def draw_badge(painter: QPainter, centre: QPointF, radius: float, slot: int, lit: float = 1.0) -> None:
-    """A source's mark: its slot's number on its colour, hollow while it is silent."""
-    colour = slot_colour(slot)
+def draw_badge(painter: QPainter, centre: QPointF, radius: float, source: SourceState) -> None:
+    """A source's id on its slot's colour: round for speech and square for a sound, and hollow while it is silent."""
+    colour, lit = slot_colour(source.slot), source.activity
     painter.setRenderHint(QPainter.Antialiasing)
     painter.setPen(colour)
     painter.setBrush(colour if lit >= 0.5 else QColor(WELL))
-    painter.drawEllipse(centre, radius, radius)
+    corner = radius if source.kind == "speech" else 2
+    painter.drawRoundedRect(QRectF(centre.x() - radius, centre.y() - radius, 2 * radius, 2 * radius), corner, corner)
     painter.setPen(QColor(WELL) if lit >= 0.5 else colour)
-    painter.setFont(font(round(1.15 * radius), bold=True))
-    painter.drawText(QRectF(centre.x() - 20, centre.y() - 20, 40, 40), Qt.AlignCenter, str(slot))
+    painter.setFont(font(round((1.15 if source.id < 100 else 0.8) * radius), bold=True))
+    painter.drawText(QRectF(centre.x() - 20, centre.y() - 20, 40, 40), Qt.AlignCenter, str(source.id))
 
 
 def icon(shape: str) -> QIcon:

@@ -1,14 +1,15 @@
 """What stands in place of the panels before there is anything to show."""
 
 from PyQt5.QtCore import Qt
-from PyQt5.QtWidgets import QAction, QGridLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from PyQt5.QtWidgets import QGridLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from rtbss.live.status import Status
 from rtbss.text import clock
 
 from . import theme
+from .commands import Commands
 
-WIDTH = 660
+WIDTH = 800
 
 
 class Page(QWidget):
@@ -30,7 +31,7 @@ class Page(QWidget):
 
 
 class Welcome(Page):
-    def __init__(self, start: QAction, open_file: QAction, demo: QAction) -> None:
+    def __init__(self, commands: Commands) -> None:
         ways = QWidget()
         ways.setFixedWidth(WIDTH)
         grid = QGridLayout(ways)
@@ -40,9 +41,14 @@ class Welcome(Page):
         self.buttons: list[QPushButton] = []
         for column, (text, action, hint) in enumerate(
             (
-                ("Start", start, "Plug in a microphone array, and pick it under Input."),
-                ("Open a file…", open_file, "Or drop a recording or a multichannel audio file here."),
-                ("Play the demo", demo, "Three talkers in one room. It needs no hardware."),
+                ("Start", commands.start, "Plug in a microphone array, and pick it under Input."),
+                ("Separate a file…", commands.separate, "Turn a meeting into named tracks and a transcript."),
+                (
+                    "Open a folder…",
+                    commands.open_folder,
+                    "Review earlier results, or play a recording. Or drop it here.",
+                ),
+                ("Play the demo", commands.demo, "Three talkers in one room. It needs no hardware."),
             )
         ):
             way, note = QPushButton(text), theme.label(hint, dim=True, wrap=True)

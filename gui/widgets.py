@@ -4,14 +4,16 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from PyQt5.QtCore import QPointF, Qt
-from PyQt5.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF, QWheelEvent
-from PyQt5.QtWidgets import QAction, QComboBox, QToolButton, QWidget
+from PyQt5.QtCore import QPointF, QSize, Qt, pyqtSignal
+from PyQt5.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen, QPolygonF, QResizeEvent, QWheelEvent
+from PyQt5.QtWidgets import QAction, QComboBox, QLineEdit, QSizePolicy, QStackedWidget, QToolButton, QWidget
 
 from . import theme
+from .layouts import Part, row
 
 FLOOR_DB = -70.0
 FALL_DB = 30.0  # a second
+LONGEST_NAME = 60
 
 
 class DropDown(QComboBox):
@@ -57,13 +59,79 @@ class DropDown(QComboBox):
             painter.drawPolyline(QPolygonF([QPointF(x - 4, y - 2), QPointF(x, y + 2), QPointF(x + 4, y - 2)]))
 
 
+def toolbar(*parts: Part) -> QWidget:
+    made = QWidget()
+    made.setAutoFillBackground(True)
+    made.setLayout(row(*parts, margins=(6, 6, 6, 6), spacing=5))
+    return made
+
+
+def small_button(text: str, name: str, tip: str, *, switch: bool = False, width: int = 24) -> QToolButton:
+    made = QToolButton()
+    made.setText(text)
+    made.setObjectName(name)
+    made.setAccessibleName(name)
+    made.setToolTip(tip)
+    made.setCheckable(switch)
+    made.setFocusPolicy(Qt.TabFocus)
+    made.setFixedSize(width, 20)
+    return made
+
+
+def closer(tip: str) -> QToolButton:
+    made = small_button("\N{MULTIPLICATION SIGN}", "close", tip)
+    made.setFixedSize(18, 18)
+    made.setFocusPolicy(Qt.NoFocus)
+    return made
+
+
 def button(action: QAction, name: str = "") -> QToolButton:
     made = QToolButton()
     made.setObjectName(name)
     made.setDefaultAction(action)
+    made.setIconSize(QSize(13, 13))
     made.setToolButtonStyle(Qt.ToolButtonTextOnly if action.icon().isNull() else Qt.ToolButtonTextBesideIcon)
     made.setFocusPolicy(Qt.TabFocus)
     return made
+
+
+class Name(QStackedWidget):
+    """A source's name, cut to the width that there is, and typed over in place."""
+
+    typed = pyqtSignal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = ""
+        self.label, self.editor = theme.label(), QLineEdit()
+        self.label.setFont(theme.font(12, bold=True))
+        self.editor.setMaxLength(LONGEST_NAME)
+        self.editor.setPlaceholderText("Name, then Enter")
+        self.editor.returnPressed.connect(lambda: self.typed.emit(self.editor.text().strip()))
+        self.editor.editingFinished.connect(lambda: self.setCurrentWidget(self.label))
+        for widget in (self.label, self.editor):
+            self.addWidget(widget)
+        self.setSizePolicy(QSizePolicy.Ignored, QSizePolicy.Fixed)
+        self.setFixedHeight(20)
+
+    def show_text(self, text: str) -> None:
+        self.text = text
+        self.label.setText(theme.elided(text, 12, self.width(), bold=True))
+
+    def edit(self, text: str) -> None:
+        self.editor.setText(text)
+        self.editor.selectAll()
+        self.setCurrentWidget(self.editor)
+        self.editor.setFocus()
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self.show_text(self.text)
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event and event.key() == Qt.Key_Escape:
+            self.setCurrentWidget(self.label)
+        else:
+            super().keyPressEvent(event)
 
 
 class Meter(QWidget):

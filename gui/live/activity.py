@@ -1,4 +1,4 @@
-"""Who spoke when, by the ARD activity, with each slot's relevance."""
+"""Who spoke when, by the ARD activity, with each source's relevance."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -6,12 +6,13 @@ from PyQt5.QtGui import QColor
 
 from rtbss.live.status import Status
 from rtbss.results import Snapshot
-from rtbss.settings import MOST_SOURCES
+from rtbss.text import counted
 
 from .. import theme, wording
 from ..layouts import column
 from . import charts
 from .panel import Panel
+from .people import People
 
 STEP_SECONDS = 0.05
 LONGEST_SEGMENT_SECONDS = 0.3  # a longer gap between snapshots means that some were lost
@@ -21,10 +22,13 @@ LANE_ROWS = 8  # pixels of the picture; the outer two stay dark
 
 
 class Activity(Panel):
+    """A lane belongs to a person, and stays, in grey, while one who has lost their slot is still in the picture."""
+
     title = "Who spoke when"
 
-    def __init__(self) -> None:
+    def __init__(self, people: People) -> None:
         super().__init__()
+        self._people = people
         self.count = theme.label(dim=True)
         self.count.setContentsMargins(8, 4, 8, 0)
         self.plot = charts.chart(bottom=charts.TIME_LABEL, left_width=NAME_PIXELS + 12)
@@ -44,47 +48,54 @@ class Activity(Panel):
             timeline.addItem(plot)
         self._shares.setFixedWidth(96)
         self.setLayout(column(self.count, (timeline, 1), spacing=0))
-        self._names: list[str] = []
+        self._names: list[str] | None = None
         self.clear()
 
     def clear(self) -> None:
         super().clear()
-        self.past = charts.Scroll(STEP_SECONDS, (MOST_SOURCES,))
-        self._lanes = FEWEST_LANES
+        self.lanes: list[int] = []  # an id for each row of `past`
+        self.past = charts.Scroll(STEP_SECONDS, (0,))
 
     def take(self, snapshot: Snapshot) -> None:
         seconds = np.clip(snapshot.time - self.past.end, STEP_SECONDS, LONGEST_SEGMENT_SECONDS)
         super().take(snapshot)
-        columns = np.zeros((round(seconds / STEP_SECONDS), MOST_SOURCES))
-        for source in snapshot.sources:
-            columns[:, source.slot - 1] = round(255 * source.activity)
-            self._lanes = max(self._lanes, source.slot)
-        self.past.add(columns, snapshot.time)
+        rows, silent = dict(zip(self.lanes, self.past.columns.T, strict=True)), np.zeros(len(self.past.columns), "u1")
+        for id, into in snapshot.merges:
+            rows[into] = np.maximum(rows.get(into, silent), rows.pop(id, silent))
+        now = {source.id: round(255 * source.activity) for source in snapshot.sources}
+        self.lanes = sorted({*now, *(id for id, row in rows.items() if row.any())})
+        self.past.columns = np.array([rows.get(id, silent) for id in self.lanes], "u1").reshape(-1, len(silent)).T
+        self.past.add(np.tile([now.get(id, 0) for id in self.lanes], (round(seconds / STEP_SECONDS), 1)), snapshot.time)
 
     def draw(self) -> None:
-        sources, slots = self.snapshot.sources, range(1, self._lanes + 1)
-        talking = sum(source.activity > 0.5 for source in sources)
-        self.count.setText(f"{talking} talking now, {len(sources)} found")
-        held = {source.slot: theme.elided(wording.talker(source), 10, NAME_PIXELS) for source in sources}
-        names = [held.get(slot, "free") for slot in slots]
+        sources, seen, count = self.snapshot.sources, self._people.seen, max(len(self.lanes), FEWEST_LANES)
+        self.count.setText(self._counts())
+        names = [theme.elided(wording.talker(seen[id]), 10, NAME_PIXELS) if id in seen else "" for id in self.lanes]
         if names != self._names:
             self._names = names
-            self.plot.getAxis("left").setTicks([list(zip(slots, names, strict=True))])
+            self.plot.getAxis("left").setTicks([list(enumerate(names, 1))])
             for plot in (self.plot, self._shares):
-                plot.setYRange(0.5, self._lanes + 0.5)
+                plot.setYRange(0.5, count + 0.5)
+        held = {source.id: theme.slot_colour(source.slot) for source in sources}
         dark = np.array(QColor(theme.WELL).getRgb()[:3], np.float32)
-        colours = np.array([theme.slot_colour(slot).getRgb()[:3] for slot in slots], np.float32)
-        lanes = dark + self.past.columns[:, : self._lanes, None] * ((colours - dark) / 255)
-        image = np.repeat(lanes.astype(np.uint8)[:, :, None], LANE_ROWS, axis=2)
-        image[:, :, [0, -1]] = dark
-        self.picture.show_scroll(self.past, image.reshape(len(image), -1, 3), 0.5, self._lanes + 0.5)
+        image = np.tile(dark.astype(np.uint8), (len(self.past.columns), count, LANE_ROWS, 1))
+        for lane, id in enumerate(self.lanes):
+            colour = np.array(held.get(id, QColor(theme.FAINT)).getRgb()[:3], np.float32)
+            image[:, lane, 1:-1] = dark + self.past.columns[:, lane, None, None] * ((colour - dark) / 255)
+        self.picture.show_scroll(self.past, image.reshape(len(image), -1, 3), 0.5, count + 0.5)
         self.relevance.setVisible(bool(sources))
         if sources:
             self.relevance.setOpts(
-                y=[source.slot for source in sources],
+                y=[self.lanes.index(source.id) + 1 for source in sources],
                 width=[source.relevance for source in sources],
-                brushes=[theme.slot_colour(source.slot) for source in sources],
+                brushes=list(held.values()),
             )
 
     def tick(self, now: float, status: Status) -> None:
         self.picture.setX(-now)
+
+    def _counts(self) -> str:
+        talking = sum(source.kind == "speech" and source.activity > 0.5 for source in self.snapshot.sources)
+        found = sum(source.kind == "speech" for source in self._people.seen.values())
+        sounds = sum(source.kind == "sound" for source in self.snapshot.sources)
+        return f"{talking} talking now, {found} found" + (f"; {counted(sounds, 'other sound')}" if sounds else "")

@@ -7,7 +7,7 @@ from PyQt5.QtCore import QPointF, QRectF, Qt, pyqtSignal
 from PyQt5.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 
 from rtbss.live.status import Format, Status
-from rtbss.results import Snapshot, SourceState
+from rtbss.results import Snapshot
 
 from .. import theme
 from .panel import Panel
@@ -27,7 +27,7 @@ class Directions(Panel):
         super().__init__()
         self.setMinimumSize(200, 170)
         self.setToolTip("Azimuth, anticlockwise from the array's +x axis. Trails run inwards over the last 10 s.")
-        self._trail: deque[tuple[float, SourceState]] = deque()
+        self._trail: deque[tuple[float, int, float]] = deque()  # time, id, azimuth
         self._format: Format | None = None
 
     def clear(self) -> None:
@@ -36,7 +36,10 @@ class Directions(Panel):
 
     def take(self, snapshot: Snapshot) -> None:
         super().take(snapshot)
-        self._trail.extend((snapshot.time, s) for s in snapshot.sources if s.azimuth is not None and s.activity > 0.5)
+        if heirs := dict(snapshot.merges):
+            self._trail = deque((time, heirs.get(id, id), azimuth) for time, id, azimuth in self._trail)
+        heard = (source for source in snapshot.sources if source.activity > 0.5)
+        self._trail.extend((snapshot.time, s.id, s.azimuth) for s in heard if s.azimuth is not None)
         while self._trail and not 0 <= snapshot.time - self._trail[0][0] <= TRAIL_SECONDS:
             self._trail.popleft()
 
@@ -73,16 +76,17 @@ class Directions(Panel):
             self._paint_dial(painter)
             self._paint_array(painter, self._format.positions)
             painter.setPen(Qt.NoPen)
-            for time, source in self._trail:
+            slots = {source.id: source.slot for source in self.snapshot.sources}
+            for time, id, azimuth in self._trail:
                 age = (self.snapshot.time - time) / TRAIL_SECONDS
-                colour = theme.slot_colour(source.slot)
+                colour = theme.slot_colour(slots[id]) if id in slots else QColor(theme.FAINT)
                 colour.setAlphaF(0.9 - 0.7 * age)
                 painter.setBrush(colour)
                 size = 3.5 - 2 * age
-                painter.drawEllipse(self.place(source.azimuth or 0, 1 - (1 - INNER) * age), size, size)
+                painter.drawEllipse(self.place(azimuth, 1 - (1 - INNER) * age), size, size)
             for source in sorted(self.snapshot.sources, key=lambda source: source.activity):
                 if source.azimuth is not None:
-                    theme.draw_badge(painter, self.place(source.azimuth), BADGE_PIXELS, source.slot, source.activity)
+                    theme.draw_badge(painter, self.place(source.azimuth), BADGE_PIXELS, source)
 
     def _radius(self) -> float:
         return min(self.width() / 2 - 46, self.height() / 2 - 28)

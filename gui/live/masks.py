@@ -71,12 +71,17 @@ class Masks(Panel):
         self.picture.clear()
 
     def take(self, snapshot: Snapshot) -> None:
+        if self._detail is not None:
+            self._follow_people(snapshot)
         super().take(snapshot)
         if (detail := snapshot.detail) is None or not len(detail.masks):
             return
         frames, classes, bands = detail.masks.shape
         if self._detail is None or self._detail.masks.shape[1:] != (classes, bands):
-            self._colours = charts.Scroll(detail.frame_seconds, (bands, 3))
+            self._dominant = charts.Scroll(detail.frame_seconds, (bands,))  # a class
+            self._brightness = charts.Scroll(detail.frame_seconds, (bands,))
+            palette = [*(_rgb(theme.slot_colour(slot)) for slot in range(1, classes)), _rgb(QColor(BACKGROUND))]
+            self._shades = np.linspace(0, palette, 256, axis=1).round().astype(np.uint8).reshape(-1, 3)
             self._masks = charts.Scroll(detail.frame_seconds, (classes, bands))
         self._detail = detail
         level = np.nan_to_num(detail.spectrum, nan=-200) + TILT_DB * np.log2(
@@ -84,8 +89,8 @@ class Masks(Panel):
         )
         self._peak = max(self._peak - PEAK_FALL_DB * frames * detail.frame_seconds, float(level.max()), -90.0)
         brightness = np.clip(1.1 + (level - self._peak) / RANGE_DB, 0, 1)
-        palette = np.array([*(_rgb(theme.slot_colour(slot)) for slot in range(1, classes)), _rgb(QColor(BACKGROUND))])
-        self._colours.add(palette[detail.masks.argmax(1)] * brightness[..., None] ** 1.3, snapshot.time)
+        self._dominant.add(detail.masks.argmax(1), snapshot.time)
+        self._brightness.add(255 * brightness**1.3, snapshot.time)
         self._masks.add(np.rint(255 * np.clip(np.nan_to_num(detail.masks), 0, 1)), snapshot.time)
 
     def draw(self) -> None:
@@ -115,6 +120,18 @@ class Masks(Panel):
     def tick(self, now: float, status: Status) -> None:
         self.picture.setX(-now)
 
+    def _follow_people(self, snapshot: Snapshot) -> None:
+        """A person's past goes with them to another slot or through a merge, and never to a slot's next holder."""
+        slots, heirs = {source.id: source.slot for source in snapshot.sources}, dict(snapshot.merges)
+        masks = self._masks.columns
+        classes = np.arange(masks.shape[1], dtype=np.uint8)
+        for source in self.snapshot.sources:
+            classes[source.slot - 1] = slots.get(heirs.get(source.id, source.id), len(classes)) - 1
+        if (classes != np.arange(len(classes))).any():
+            self._dominant.columns = classes[self._dominant.columns]
+            sums = [masks[:, classes == target].sum(1) for target in range(len(classes))]
+            self._masks.columns = np.stack(sums, axis=1).clip(max=255).astype(np.uint8)
+
     def _paint(self, picture: charts.Picture, slot: int) -> None:
         """Slot 0 is the coloured spectrogram."""
         if self._detail is None:
@@ -122,7 +139,10 @@ class Masks(Panel):
             return
         shades = np.linspace(_rgb(QColor(theme.WELL)), _rgb(theme.slot_colour(slot)), 256).astype(np.uint8)
         picture.setLookupTable(shades if slot else None, update=False)
-        image = self._masks.columns[:, slot - 1] if slot else self._colours.columns
+        if slot:
+            image = self._masks.columns[:, slot - 1]
+        else:
+            image = self._shades.take(256 * self._dominant.columns.astype(np.intp) + self._brightness.columns, axis=0)
         low, second, high = self._detail.frequencies[[0, 1, -1]]
         picture.show_scroll(self._masks, image, low - (second - low) / 2, high + (second - low) / 2)
 

@@ -3,6 +3,7 @@
 from PyQt5.QtCore import QObject, pyqtSignal
 
 from rtbss.live.session import Session
+from rtbss.results import Snapshot
 
 
 class Monitor(QObject):
@@ -16,6 +17,8 @@ class Monitor(QObject):
         self.solo: set[int] = set()
         self.muted: set[int] = set()
         self.gains: dict[int, float] = {}
+        self._holders: dict[int, int] = {}  # slot: id
+        self._kept: dict[int, tuple[bool, float]] = {}  # mute and gain, by the id of someone who has no slot now
         self._session: Session | None = None
         self._slots = 0
         self._sent: dict[tuple[object, ...], object] = {}
@@ -28,6 +31,7 @@ class Monitor(QObject):
         """A session starts with its plan's mix. What is sent now holds from its first sample."""
         self._session, self._slots, self._sent, self.raw = session, slots, {}, False
         if session:
+            self._holders, self._kept = {}, {}
             self.solo, self.muted, self.gains = set(session.plan.solo), set(session.plan.mute), dict(session.plan.gains)
         self._send()
 
@@ -59,11 +63,30 @@ class Monitor(QObject):
         self.everyone |= not self.solo  # so that switching back is to the separated sound, not to silence
         self._send()
 
-    def release(self, slot: int) -> None:
-        """Its talker has gone, and the next should not inherit their settings."""
-        self.solo.discard(slot)
-        self.muted.discard(slot)
-        self.gains.pop(slot, None)
+    def follow(self, snapshot: Snapshot) -> None:
+        """Solo, mute and gain belong to the person: they go with them to another slot, and through a merge."""
+        holders, heirs = {source.slot: source.id for source in snapshot.sources}, dict(snapshot.merges)
+        if holders == self._holders and not heirs:
+            return
+        soloed = set()
+        for slot, id in self._holders.items():
+            if slot in self.solo:
+                soloed.add(heirs.get(id, id))
+            if slot in self.muted or self.gains.get(slot):
+                self._kept[id] = slot in self.muted, self.gains.get(slot, 0.0)
+            self.solo.discard(slot)
+            self.muted.discard(slot)
+            self.gains.pop(slot, None)
+        for id, into in heirs.items():
+            if id in self._kept:
+                self._kept.setdefault(into, self._kept.pop(id))
+        for slot, id in holders.items():
+            if id in soloed:
+                self.solo.add(slot)
+            if id in self._kept:
+                muted, self.gains[slot] = self._kept.pop(id)
+                self.muted |= {slot} if muted else set()
+        self._holders = holders
         self._send()
 
     def _send(self) -> None:

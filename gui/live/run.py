@@ -6,13 +6,13 @@ from pathlib import Path
 from PyQt5.QtCore import QObject, pyqtSignal
 
 from rtbss.errors import DeviceError, RtbssError
-from rtbss.io.recording import is_recording, open_recording
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
 from rtbss.live.status import Notice, Status, Update
-from rtbss.settings import Settings
+from rtbss.results import Snapshot
 
 from .monitor import Monitor
+from .people import People
 
 
 class Run(QObject):
@@ -23,16 +23,12 @@ class Run(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self.monitor = Monitor()
+        self.monitor, self.people = Monitor(), People()
         self.session: Session | None = None
         self.status = Status("ended")
-        self.names: dict[int, str] = {}  # typed by the user, by source id
-        self.last_recording: Path | None = None
+        self.last_written: Path | None = None  # a recording, or an output folder
         self._next: Plan | None = None
         self._unheard: DeviceError | None = None  # why this run has no output, until it is known to work without
-        self._straight = False  # the input has been played from its start with nothing changed
-        self._straight_ids: set[int] = set()
-        self._file: object = None
 
     @property
     def is_writing(self) -> bool:
@@ -59,30 +55,28 @@ class Run(QObject):
             self.session.close()
 
     def rename(self, source: int, name: str) -> None:
-        self.names[source] = name
+        self.people.rename(source, name)
         if self.session:
             self.session.name(source, name or None)
 
     def reset(self) -> None:
-        self._straight = False
+        self.people.forget()
         if self.session:
             self.session.reset()
 
-    def names_for(self, file: Path) -> dict[int, str]:
-        """The typed names that hold for a fresh pass over `file`: after a seek or a reset, ids come out otherwise."""
-        ids = self._straight_ids if file == self._file else set()
-        return {source: name for source, name in self.names.items() if name and source in ids}
+    def take(self, snapshot: Snapshot) -> Snapshot:
+        """Returns it with the typed names."""
+        self.monitor.follow(snapshot)
+        return self.people.take(snapshot)
 
     def poll(self) -> Update:
         if (session := self.session) is None:
             return Update(self.status)
         update = session.poll()
+        update = replace(update, snapshots=tuple(map(self.take, update.snapshots)))
         self.status = status = update.status
-        self._straight &= abs(status.position - status.time) < 0.01 and not status.controls.frozen
-        if self._straight:
-            self._straight_ids.update(source.id for snapshot in update.snapshots for source in snapshot.sources)
-        if status.recording:
-            self.last_recording = Path(status.recording)
+        if written := status.recording or (status.time and session.plan.folder):
+            self.last_written = Path(written)
         if status.time and self._unheard:
             self.told.emit(Notice("warning", f"Nothing can be heard: {self._unheard}"))
             self._unheard = None
@@ -105,20 +99,13 @@ class Run(QObject):
 
     def _launch(self, plan: Plan) -> None:
         try:
-            slots = _slots(plan)
+            slots = plan.engine_settings().outputs
             self.session = Session(plan)
         except (RtbssError, OSError) as error:
             self.status = Status("ended")
             self.told.emit(Notice("error", str(error)))
             return
-        self.status, self.names, self._file = Status(), {}, plan.file
-        self._straight, self._straight_ids = plan.file is not None, set()
+        self.status = Status()
+        self.people.clear()
         self.monitor.attach(self.session, slots)
         self.began.emit()
-
-
-def _slots(plan: Plan) -> int:
-    if plan.file is not None and is_recording(Path(plan.file)):
-        with open_recording(Path(plan.file)) as recording:
-            return Settings(**recording.settings | plan.settings).slots
-    return Settings(**plan.settings).slots

@@ -1,41 +1,21 @@
-"""A strip for each source: meter, name, solo, mute and gain."""
-
-from dataclasses import replace
+"""A strip for each source: meter, name, focus, solo, mute and gain."""
 
 from PyQt5.QtCore import QPoint, QPointF, Qt, pyqtSignal
-from PyQt5.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
-from PyQt5.QtWidgets import (
-    QAction,
-    QLineEdit,
-    QMenu,
-    QSizePolicy,
-    QSlider,
-    QToolButton,
-    QWidget,
-)
+from PyQt5.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from PyQt5.QtWidgets import QMenu, QSizePolicy, QSlider, QWidget
 
 from rtbss.live.status import Status
 from rtbss.results import SourceState
 
 from .. import theme, wording
+from ..commands import Commands
 from ..layouts import STRETCH, column, row, scrolling
-from ..widgets import FLOOR_DB, Meter, button
+from ..widgets import FLOOR_DB, Meter, Name, button, small_button
 from .monitor import Monitor
 from .panel import Panel
+from .people import People
 
 GAIN_RANGE_DB = (-30, 30)
-LONGEST_NAME = 60
-
-
-def _small_button(text: str, name: str, tip: str) -> QToolButton:
-    made = QToolButton()
-    made.setText(text)
-    made.setObjectName(name)
-    made.setAccessibleName(name)
-    made.setToolTip(tip)
-    made.setFocusPolicy(Qt.TabFocus)
-    made.setFixedSize(24, 20)
-    return made
 
 
 class Strip(QWidget):
@@ -45,50 +25,44 @@ class Strip(QWidget):
         self._enrolling = False
         slot = source.slot
         self.setCursor(Qt.PointingHandCursor)
-        self.setToolTip("Click to hear only this talker" + (f" ({slot})" if slot < 10 else ""))
-        self.name, self.angle, self.decibels = theme.label(), theme.label(dim=True), theme.label(dim=True)
-        self.name.setFont(theme.font(12, bold=True))
-        self.name.setSizePolicy(QSizePolicy.Ignored, QSizePolicy.Preferred)
-        self.editor = QLineEdit()
-        self.editor.setMaxLength(LONGEST_NAME)
-        self.editor.setFixedHeight(20)
-        self.editor.hide()
-        self.editor.returnPressed.connect(self._confirm_name)
-        self.editor.editingFinished.connect(self._close_editor)
-        self.solo = _small_button("S", "solo", "Solo: hear this talker, with any others on solo")
-        self.mute = _small_button("M", "mute", "Mute this talker")
-        more = _small_button("⋯", "more", "Rename or enrol")
-        self.solo.setCheckable(True)
-        self.mute.setCheckable(True)
+        self.setToolTip(f"Output {slot}. Click{f', or press {slot},' if slot < 10 else ''} to hear only this talker")
+        self.name, self.angle, self.decibels = Name(), theme.label(dim=True), theme.label(dim=True)
+        self.name.typed.connect(self._confirm_name)
+        self.solo = small_button("S", "solo", "Solo: hear this talker, with any others on solo", switch=True)
+        self.mute = small_button("M", "mute", "Mute this talker", switch=True)
+        more = small_button("⋯", "more", "Rename or enrol")
         self.solo.clicked.connect(lambda on: monitor.set_solo(slot, on))
         self.mute.clicked.connect(lambda on: monitor.set_mute(slot, on))
         self.menu = QMenu(self)
         self.menu.addAction("Rename…", lambda: self.edit(enrol=False))
-        self.menu.addAction("Enrol this voice…", lambda: self.edit(enrol=True))
+        self._enrol = self.menu.addAction("Enrol this voice…", lambda: self.edit(enrol=True))
         self.menu.addAction("Gain to 0 dB", lambda: monitor.set_gain(slot, 0))
         more.clicked.connect(lambda: self.menu.popup(more.mapToGlobal(QPoint(0, more.height()))))
         self.meter, self.gain = Meter(theme.slot_colour(slot)), QSlider(Qt.Horizontal)
         self.gain.setRange(*GAIN_RANGE_DB)
         self.gain.setPageStep(3)
-        self.gain.setFixedWidth(70)
+        self.gain.setFixedWidth(64)
         self.gain.setToolTip("Gain in what you hear")
         self.gain.setAccessibleName("gain")
         self.gain.setFocusPolicy(Qt.TabFocus)
         self.gain.valueChanged.connect(lambda db: monitor.set_gain(slot, db))
-        self.decibels.setFont(theme.font(10))
-        self.decibels.setFixedWidth(38)
+        for label, width in ((self.angle, 26), (self.decibels, 38)):
+            label.setFont(theme.font(10))
+            label.setFixedWidth(width)
         self.decibels.setAlignment(Qt.AlignRight | Qt.AlignVCenter)
-        upper = row((self.name, 1), (self.editor, 1), self.angle, self.solo, self.mute, more, spacing=4)
-        lower = row((self.meter, 1), self.gain, self.decibels, spacing=4)
+        upper = row((self.name, 1), self.solo, self.mute, more, spacing=3)
+        lower = row(self.angle, (self.meter, 1), self.gain, self.decibels, spacing=4)
         self.setLayout(column(upper, lower, margins=(40, 5, 7, 5), spacing=3))
         self.show_controls()
 
     def show_source(self, source: SourceState) -> None:
-        if (source.activity >= 0.5) != (self.source.activity >= 0.5):
+        if (source.activity >= 0.5, source.kind) != (self.source.activity >= 0.5, self.source.kind):
             self.update()
         self.source = source
-        self.name.setText(theme.elided(wording.talker(source), 12, self._panel.width() - 184, bold=True))
+        self.name.show_text(wording.talker(source))
         self.angle.setText("" if source.azimuth is None else f"{round(source.azimuth) % 360}°")
+        self.angle.setVisible(source.azimuth is not None)
+        self._enrol.setEnabled(source.kind == "speech")
 
     def show_controls(self) -> None:
         slot, db = self.source.slot, self._monitor.gains.get(self.source.slot, 0)
@@ -102,13 +76,7 @@ class Strip(QWidget):
 
     def edit(self, enrol: bool) -> None:
         self._enrolling = enrol
-        self.editor.setText(self.source.name or "")
-        self.editor.setPlaceholderText("Name, then Enter")
-        self.editor.selectAll()
-        self.angle.hide()
-        self.name.hide()
-        self.editor.show()
-        self.editor.setFocus()
+        self.name.edit(self.source.name or "")
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         assert event
@@ -117,12 +85,6 @@ class Strip(QWidget):
         else:
             self.menu.popup(event.globalPos())
 
-    def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        if event and event.key() == Qt.Key_Escape:
-            self._close_editor()
-        else:
-            super().keyPressEvent(event)
-
     def paintEvent(self, event: QPaintEvent | None) -> None:
         colour, soloed = theme.slot_colour(self.source.slot), self.solo.isChecked()
         with QPainter(self) as painter:
@@ -130,19 +92,12 @@ class Strip(QWidget):
             painter.setPen(colour if soloed else QColor(theme.RAISED))
             painter.setBrush(theme.blend(QColor(theme.HEADER), colour, 0.15 * soloed))
             painter.drawRoundedRect(self.rect().adjusted(1, 1, -1, -1), 5, 5)
-            theme.draw_badge(painter, QPointF(21, self.height() / 2), 12, self.source.slot, self.source.activity)
+            theme.draw_badge(painter, QPointF(21, self.height() / 2), 12, self.source)
 
-    def _confirm_name(self) -> None:
-        name = self.editor.text().strip()
+    def _confirm_name(self, name: str) -> None:
         self._panel.named.emit(self.source.id, name)
         if self._enrolling and name:
             self._panel.enrolled.emit(self.source.id, name)
-        self.show_source(replace(self.source, name=name or None))  # a paused engine sends no snapshot
-
-    def _close_editor(self) -> None:
-        self.editor.hide()
-        self.name.show()
-        self.angle.show()
 
 
 class Talkers(Panel):
@@ -150,23 +105,28 @@ class Talkers(Panel):
     picked = pyqtSignal(int)  # a slot
     named = pyqtSignal(int, str)  # a source's id
     enrolled = pyqtSignal(int, str)
+    focused = pyqtSignal(object)  # an id, or None
 
-    def __init__(self, monitor: Monitor, everyone: QAction, raw: QAction) -> None:
+    def __init__(self, monitor: Monitor, people: People, commands: Commands) -> None:
         super().__init__()
-        self._monitor = monitor
+        self._monitor, self._people = monitor, people
         self.strips: dict[int, Strip] = {}  # by slot
         self.hearing = theme.label(dim=True)
         self.hearing.setSizePolicy(QSizePolicy.Ignored, QSizePolicy.Preferred)
         self._nobody = theme.label("Each talker gets a strip here once they speak.", dim=True, wrap=True)
         self._nobody.setAlignment(Qt.AlignCenter)
         self._nobody.setMargin(20)
-        self._column = column(self._nobody, STRETCH, spacing=2)
+        self.away = theme.label(dim=True, wrap=True)
+        self.away.setMargin(4)
+        self.carried = theme.label(dim=True)
+        self.carried.setSizePolicy(QSizePolicy.Ignored, QSizePolicy.Preferred)
+        self._column = column(self._nobody, self.away, STRETCH, spacing=2)
         area = scrolling(self._column)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarAlwaysOff)
-        switches = [button(everyone), button(raw)]
+        switches = [button(commands.everyone), button(commands.raw)]
         for switch in switches:
             switch.setSizePolicy(QSizePolicy.Expanding, QSizePolicy.Fixed)
-        self.setLayout(column(row(*switches), self.hearing, (area, 1), margins=(6, 6, 6, 4), spacing=5))
+        self.setLayout(column(row(*switches), self.hearing, (area, 1), margins=(6, 6, 6, 6), spacing=5))
         self.setMinimumWidth(270)
         monitor.changed.connect(self._show_controls)
 
@@ -187,6 +147,8 @@ class Talkers(Panel):
                 self._column.insertWidget(index, self.strips[slot])
             self.strips[slot].show_source(source)
         self._nobody.setVisible(not held)
+        away = wording.shortened(", ".join(map(wording.talker, self._people.away)), 200)
+        self.away.setText(f"Without an output until they speak: {away}" if away else "")
         self._show_hearing()
 
     def tick(self, now: float, status: Status) -> None:

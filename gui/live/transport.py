@@ -1,4 +1,4 @@
-"""Play, pause, seek, loop and export, for a file."""
+"""Play, pause, seek and loop, for a file."""
 
 from PyQt5.QtCore import Qt, pyqtSignal
 from PyQt5.QtGui import QMouseEvent, QWheelEvent
@@ -30,7 +30,7 @@ class Position(QSlider):
 class Transport(QWidget):
     sought = pyqtSignal(float)
 
-    def __init__(self, play: QAction, loop: QAction, export: QAction) -> None:
+    def __init__(self, play: QAction, loop: QAction, review: QAction) -> None:
         super().__init__()
         self.setAutoFillBackground(True)
         self.position = Position(Qt.Horizontal)
@@ -42,7 +42,7 @@ class Transport(QWidget):
         self.time.setMinimumWidth(76)
         play_button = button(play)
         play_button.setFixedWidth(80)
-        parts = play_button, self.time, (self.position, 1), button(loop), button(export)
+        parts = play_button, self.time, (self.position, 1), button(loop), button(review)
         self.setLayout(row(*parts, margins=(8, 4, 8, 4), spacing=8))
 
     def show_status(self, status: Status) -> None:

@@ -4,12 +4,14 @@ import time
 from collections import deque
 
 from PyQt5.QtCore import Qt
-from PyQt5.QtWidgets import QAction, QDockWidget, QFrame, QMainWindow, QToolButton
+from PyQt5.QtWidgets import QDockWidget, QFrame, QMainWindow
 
 from rtbss.live.status import Status, Update
 
 from .. import theme
+from ..commands import Commands
 from ..layouts import row
+from ..widgets import closer
 from .activity import Activity
 from .directions import Directions
 from .inputs import Inputs
@@ -17,6 +19,7 @@ from .masks import Masks
 from .mixing import Mixing
 from .monitor import Monitor
 from .panel import Panel
+from .people import People
 from .talkers import Talkers
 
 LAG_SECONDS = 0.35  # the charts' right edge trails the input by a segment and a little, so that it is never blank
@@ -28,26 +31,22 @@ class TitleBar(QFrame):
 
     def __init__(self, dock: QDockWidget) -> None:
         super().__init__()
-        title, close = theme.label(dock.windowTitle()), QToolButton()
+        title, close = theme.label(dock.windowTitle()), closer("Hide this panel. The View menu brings it back")
         title.setFont(theme.font(12, bold=True))
         title.setToolTip("Drag to move this panel; double-click to float it")
-        close.setText("\N{MULTIPLICATION SIGN}")
-        close.setToolTip("Hide this panel. The View menu brings it back")
-        close.setFixedSize(18, 18)
-        close.setFocusPolicy(Qt.NoFocus)
         close.clicked.connect(lambda: dock.close())
         self.setLayout(row((title, 1), close, margins=(8, 2, 3, 2)))
 
 
 class Workspace(QMainWindow):
-    def __init__(self, monitor: Monitor, everyone: QAction, raw: QAction) -> None:
+    def __init__(self, monitor: Monitor, people: People, commands: Commands) -> None:
         super().__init__()
         self.setWindowFlags(Qt.Widget)
         self.setDockNestingEnabled(True)
         self.setContentsMargins(5, 5, 5, 5)
-        self._monitor = monitor
-        self.talkers, self.directions, self.mixing = Talkers(monitor, everyone, raw), Directions(), Mixing()
-        self.masks, self.activity, self.inputs = Masks(), Activity(), Inputs()
+        self._monitor, self._people = monitor, people
+        self.talkers, self.directions, self.mixing = Talkers(monitor, people, commands), Directions(), Mixing()
+        self.masks, self.activity, self.inputs = Masks(), Activity(people), Inputs()
         self.docks: dict[Panel, QDockWidget] = {}
         for panel in (self.talkers, self.directions, self.masks, self.activity, self.inputs, self.mixing):
             self.docks[panel] = dock = QDockWidget(panel.title, self)
@@ -96,12 +95,15 @@ class Workspace(QMainWindow):
             panel.clear()
             panel.draw()
 
+    def show_names(self) -> None:
+        """At once and in every panel, even while the engine is paused or has stopped."""
+        for panel in self.docks:
+            panel.snapshot = self._people.latest
+            panel.draw()
+
     def show_update(self, update: Update) -> None:
         """One frame. A snapshot's drawing is spread over the next frames, a panel in each, so that none is long."""
         for snapshot in update.snapshots:
-            ids = {source.id for source in snapshot.sources}
-            for gone in (source for source in self.talkers.snapshot.sources if source.id not in ids):
-                self._monitor.release(gone.slot)
             for panel in self.docks:
                 panel.take(snapshot)
                 if panel not in self._stale:

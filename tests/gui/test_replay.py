@@ -7,9 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import soundfile as sf
-from PyQt5.QtCore import QMimeData, QPoint, Qt, QUrl
-from PyQt5.QtGui import QDropEvent
+from PyQt5.QtCore import QPoint, Qt
 from PyQt5.QtWidgets import QLabel
 from rtbss_gui import theme
 
@@ -21,45 +19,30 @@ from tests.support.command import read_sources
 from tests.support.live import engine_pid, is_alive, running
 from tests.support.measures import gains
 from tests.support.scenes import scene
+from tests.support.window import drop, pick, said, type_name, write
 
 pytestmark = pytest.mark.realtime
 ARRAY = "respeaker-usb"
 MARKUP = "<b>Zoë</b> & ../co"
 
 
-def write(path, audio):
-    sf.write(path, audio, 16000, subtype="FLOAT")
-    return path
-
-
-def drop(window, *paths):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
-    window.dropEvent(QDropEvent(QPoint(), Qt.CopyAction, data, Qt.LeftButton, Qt.NoModifier))
-
-
-def said(window, level):
-    return " ".join(message.text.text() for message in window.banner.messages if message.notice.level == level)
-
-
 def play_through(window, wait, path):
     """As `rtbss replay --fast --gui` does."""
-    window.follow(Plan(file=path, fast=True, settings={"array": ARRAY}))
-    wait(lambda: window.run.status.state == "finished")
-    wait(lambda: window.workspace.is_drawn)
+    window.live.follow(Plan(file=path, fast=True, settings={"array": ARRAY}))
+    wait(lambda: window.live.run.status.state == "finished")
+    wait(lambda: window.live.workspace.is_drawn)
 
 
-def type_name(qtbot, strip, entry, name):
-    next(action for action in strip.menu.actions() if action.text().startswith(entry)).trigger()
-    strip.editor.setText(name)
-    qtbot.keyClick(strip.editor, Qt.Key_Return)
+def name(strip, entry, text):
+    pick(strip.menu, entry)
+    type_name(strip.name, text)
 
 
 def test_the_plotted_values_are_the_engines(window, wait, qtbot, tmp_path):
     mix = scene().mix
     pieces = Separator(16000, 4, array=ARRAY, detail=True).feed(mix)
     snapshots = [snapshot for piece in pieces for snapshot in piece.snapshots]
-    last, space = snapshots[-1], window.workspace
+    last, space = snapshots[-1], window.live.workspace
     play_through(window, wait, write(tmp_path / "mix.wav", mix))
     assert len(last.sources) >= 2
     assert space.mixing.snapshot == last
@@ -95,31 +78,31 @@ def test_the_plotted_values_are_the_engines(window, wait, qtbot, tmp_path):
 def test_names_are_typed_exported_enrolled_and_recognised(window, wait, qtbot, tmp_path):
     room = scene(seconds=20)
     play_through(window, wait, write(tmp_path / "<i>mix.wav", room.mix))
-    type_name(qtbot, window.workspace.talkers.strips[1], "Rename", MARKUP)
-    assert window.workspace.talkers.strips[1].name.text().startswith("<b>Zoë")
+    strip = window.live.workspace.talkers.strips[1]
+    name(strip, "Rename", MARKUP)
+    assert strip.name.label.text().startswith("<b>Zo")
     showing = [label for label in window.findChildren(QLabel) if "<" in label.text()]
     assert len(showing) >= 2 and all(label.textFormat() == Qt.PlainText for label in showing)
 
     window.export_to(tmp_path / "out")
-    wait(lambda: window.export.session is None)
+    wait(lambda: not window.review.jobs.queue)
     (folder,) = (tmp_path / "out").iterdir()
     assert str(folder) in said(window, "info")
-    assert gains(room.mix, room.references, read_sources(folder), part=slice(64000, None)).min() > 6
-    final = json.loads((folder / "tracks.jsonl").read_text().splitlines()[-1])
-    assert {source["slot"]: source.get("name") for source in final["sources"]}[1] == MARKUP
+    assert gains(room.mix, room.references, read_sources(window.review.meeting.folder)).min() > 12
+    window.tabs.setCurrentIndex(0)
 
-    strips = window.workspace.talkers.strips
+    strips = window.live.workspace.talkers.strips
     azimuths = {name: strips[slot].source.azimuth for slot, name in ((1, "Ada"), (2, "Bo"))}
-    for slot, name in enumerate(azimuths, 1):
-        type_name(qtbot, strips[slot], "Enrol", name)
-        wait(lambda name=name: f"{name} is enrolled" in said(window, "info") or said(window, "error"))
+    for slot, person in enumerate(azimuths, 1):
+        name(strips[slot], "Enrol", person)
+        wait(lambda person=person: f"{person} is enrolled" in said(window, "info") or said(window, "error"))
     assert not said(window, "error")
     assert set(load_model(tmp_path / "data" / "voices.npz").labels) == {"Ada", "Bo"}
 
-    window.run.stop()
-    wait(lambda: window.run.session is None)
+    window.live.run.stop()
+    wait(lambda: window.live.run.session is None)
     play_through(window, wait, write(tmp_path / "second.wav", room.mix[48000:]))
-    named = {strip.name.text(): strip.source.azimuth for strip in strips.values() if strip.source.name}
+    named = {strip.name.text: strip.source.azimuth for strip in strips.values() if strip.source.name}
     assert named == pytest.approx(azimuths, abs=10)
 
 
@@ -127,38 +110,33 @@ def test_errors_show_in_the_window_which_then_plays_seeks_and_loops(window, wait
     (tmp_path / "notes.wav").write_text("not audio")
     drop(window, tmp_path / "notes.wav")
     wait(lambda: said(window, "error"))
-    assert "notes.wav" in said(window, "error") and window.pages.currentWidget() is window.welcome
+    assert "notes.wav" in said(window, "error") and window.live.pages.currentWidget() is window.live.welcome
 
     window.preferences.output = "no such card"
     drop(window, write(tmp_path / "long.wav", np.tile(scene().mix, (10, 1))))
-    wait(lambda: window.run.status.position > 0)
+    wait(lambda: window.live.run.status.position > 0)
     assert not said(window, "error") and "no such card" in said(window, "warning")
     qtbot.keyClick(window, Qt.Key_Space)
-    wait(lambda: window.run.status.state == "paused")
-    slider = window.transport.position
+    wait(lambda: window.live.run.status.state == "paused")
+    slider = window.live.transport.position
     qtbot.mouseClick(slider, Qt.LeftButton, pos=QPoint(slider.width() // 2, slider.height() // 2))
-    wait(lambda: abs(window.run.status.position - 40) < 1, 20)
-    assert window.transport.time.text() in ("0:39 / 1:20", "0:40 / 1:20")
+    wait(lambda: abs(window.live.run.status.position - 40) < 1, 20)
+    assert window.live.transport.time.text() in ("0:39 / 1:20", "0:40 / 1:20")
     qtbot.keyClick(window, Qt.Key_L)
     qtbot.mouseClick(slider, Qt.LeftButton, pos=QPoint(slider.width() - 8, slider.height() // 2))
     qtbot.keyClick(window, Qt.Key_Space)
-    wait(lambda: window.run.status.state == "running" and window.run.status.position < 30, 20)
+    wait(lambda: window.live.run.status.state == "running" and window.live.run.status.position < 30, 20)
 
-    window.export_to(tmp_path / "out")
-    pids = window.export.session.pid, window.run.session.pid
-    wait(lambda: window.export.progress.value() > 0)
-    qtbot.mouseClick(window.export.cancel_button, Qt.LeftButton)
-    wait(lambda: window.export.session is None)
-    assert "cancelled" in said(window, "info") and not list((tmp_path / "out").glob("*/*"))
+    pid = window.live.run.session.pid
     window.close()
-    assert not any(map(is_alive, pids))
+    assert not is_alive(pid)
 
 
 def test_clipping_and_a_dead_channel_are_shown(window, wait, tmp_path):
     mix = scene().mix / np.abs(scene().mix).max() * [1, 1, 0, 1] * 0.9
     mix[::2000, 1] = 1
-    window.follow(Plan(file=write(tmp_path / "faulty.wav", mix), fast=True, loop=True))
-    inputs = window.workspace.inputs
+    window.live.follow(Plan(file=write(tmp_path / "faulty.wav", mix), fast=True, loop=True))
+    inputs = window.live.workspace.inputs
     wait(lambda: [channel.reading.text() for channel in inputs.channels][1:3] == ["CLIPPING", "left out"])
     wait(lambda: "Channel 3 is left out: it is dead" in inputs.reasons.text(), 20)
     assert inputs.channels[0].reading.text().endswith("dB")
@@ -167,22 +145,22 @@ def test_clipping_and_a_dead_channel_are_shown(window, wait, tmp_path):
 def test_choices_and_layout_are_remembered(open_window, wait, qtbot, tmp_path):
     first, path = open_window(), write(tmp_path / "mix.wav", scene().mix)
     drop(first, path)
-    for box, text in ((first.choices.array, "respeaker-hat4"), (first.choices.delay, "64 ms")):
+    for box, text in ((first.live.choices.array, "respeaker-hat4"), (first.live.choices.delay, "64 ms")):
         box.setCurrentText(text)
         box.activated.emit(box.currentIndex())
-    wait(lambda: first.run.status.format and first.run.status.format.array == "respeaker-hat4")
-    assert 512 < first.run.status.format.latency <= 1024
-    first.workspace.docks[first.workspace.mixing].close()
-    plan = first.choices.plan()
+    wait(lambda: first.live.run.status.format and first.live.run.status.format.array == "respeaker-hat4")
+    assert 512 < first.live.run.status.format.latency <= 1024
+    first.live.workspace.docks[first.live.workspace.mixing].close()
+    plan = first.live.choices.plan()
     first.close()
 
     second = open_window()
-    assert second.choices.plan() == plan
-    qtbot.mouseClick(second.welcome.buttons[0], Qt.LeftButton)
-    wait(second.workspace.masks.isVisible)
-    assert not second.workspace.mixing.isVisible()
-    second.choices.choose_file(tmp_path / "other.wav")  # an array belongs to its input
-    assert second.choices.plan() == replace(plan, file=tmp_path / "other.wav", settings={"latency_ms": 64})
+    assert second.live.choices.plan() == plan
+    qtbot.mouseClick(second.live.welcome.buttons[0], Qt.LeftButton)
+    wait(second.live.workspace.masks.isVisible)
+    assert not second.live.workspace.mixing.isVisible()
+    second.live.choices.choose_file(tmp_path / "other.wav")  # an array belongs to its input
+    assert second.live.choices.plan() == replace(plan, file=tmp_path / "other.wav", settings={"latency_ms": 64})
 
 
 def test_the_command_runs_its_plan_and_leaves_no_process(card, tmp_path):
