@@ -1,4 +1,4 @@
-"""Two simulated sound cards on different clocks, with the real playout between them.
+"""Two simulated sound devices on different clocks, with the real jitter buffer between them.
 
 python -m benchmarks.clocks
 """
@@ -16,7 +16,7 @@ TONE = 100  # Hz. Its phase gives the delay, and a break in it is a click.
 
 @dataclass
 class Outcome:
-    playout: JitterBuffer
+    jitter_buffer: JitterBuffer
     delays: np.ndarray  # seconds from capture to hand-over, at each output block
     roughness: np.ndarray  # each block's largest departure from a pure tone, as a share of its amplitude
 
@@ -30,7 +30,7 @@ def simulate(
 ) -> Outcome:
     """The input's clock is `ppm` fast. Callbacks are up to 1 ms late, and the worker 1 ms more, plus `stall(time)`."""
     rng = np.random.default_rng(0)
-    playout, input_rate = JitterBuffer(rate, rate, 3, 0.004), rate * (1 + ppm / 1e6)
+    jitter_buffer, input_rate = JitterBuffer(rate, rate, 3, 0.004), rate * (1 + ppm / 1e6)
     out, tail = np.zeros((sizes[1], 3), np.float32), np.zeros(2)
     steps, turn = np.arange(sizes[0]), 2 * np.pi * TONE / rate
     written, delays, roughness = 0, [], []
@@ -41,11 +41,11 @@ def simulate(
         while ready <= now:
             numbers = written + steps
             audio = 0.5 * np.column_stack([np.cos(turn * numbers), np.sin(turn * numbers), numbers / rate / seconds])
-            playout.write(audio, captured)
+            jitter_buffer.write(audio, captured)
             written += sizes[0]
             captured = (written + sizes[0]) / input_rate + 0.001 * rng.random() ** 3
             ready = max(ready, captured + 0.001 * rng.random() + stall(captured))
-        playout.read(out, now)
+        jitter_buffer.player.read(out, now)
         cosine, sine, ramp = out[-1].astype(float)
         rough, fine = 2 * ramp * seconds * rate, np.arctan2(sine, cosine) / turn
         delays.append(due - (fine + round((rough - fine) * TONE / rate) * rate / TONE) / input_rate)
@@ -53,7 +53,7 @@ def simulate(
         roughness.append(2 * np.abs(tone[2:] - 2 * np.cos(turn) * tone[1:-1] + tone[:-2]).max())
         tail = tone[-2:]
     settled = 2 * rate // sizes[1]
-    return Outcome(playout, np.array(delays[settled:]), np.array(roughness[settled:]))
+    return Outcome(jitter_buffer, np.array(delays[settled:]), np.array(roughness[settled:]))
 
 
 def main() -> None:
@@ -63,7 +63,7 @@ def main() -> None:
         low, high = 1000 * (np.array([outcome.delays.min(), outcome.delays.max()]) - still)
         print(
             f"{ppm:+d} ppm for an hour: delay {low:+.2f} to {high:+.2f} ms from that on one clock,"
-            f" {outcome.playout.gaps} gaps, largest click {20 * np.log10(outcome.roughness.max()):.0f} dB"
+            f" {outcome.jitter_buffer.gaps} gaps, largest click {20 * np.log10(outcome.roughness.max()):.0f} dB"
         )
 
 

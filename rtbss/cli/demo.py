@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
+from rtbss.cli.options import Overwrite
 from rtbss.errors import DeviceError
 from rtbss.settings import Settings
 
 
 def command(
     folder: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The output folder.")] = Path("rtbss-demo"),
+    overwrite: Overwrite = False,
     no_gui: Annotated[bool, typer.Option("--no-gui", help="Only write the files.")] = False,
 ) -> None:
     """Separate the bundled recording with the live engine, and open the dashboard if there is a screen."""
@@ -22,7 +24,7 @@ def command(
     print("Three talkers in a simulated room, at 4 microphones: one walks, and one comes in late.")
     print("The first run compiles the engine, which takes a little while.", flush=True)
     with progress_bar("Separating") as progress:
-        outcome, scores = run_demo(folder, progress)
+        outcome, scores = run_demo(folder, progress, overwrite)
     print(
         f"Wrote {outcome.sources} sources to {folder}, beside the mixture (mix.flac) and who spoke when (turns.rttm)."
     )
@@ -43,10 +45,10 @@ def command(
 
 
 def _audio_obstacle() -> str | None:
-    from rtbss.io.cards import portaudio
+    from rtbss.io.devices import list_devices
 
     try:
-        portaudio()
+        list_devices("output")
     except DeviceError as error:
         return str(error)
     return None

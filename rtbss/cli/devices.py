@@ -4,17 +4,20 @@ import typer
 
 
 def command() -> None:
-    """List sound cards, marking known arrays. Any words from a name choose that card."""
-    from rtbss.io.cards import NODE_KINDS, list_cards
+    """List sound devices, marking known arrays. Any words from a name choose that device."""
+    from rtbss.io.devices import NODE_KINDS, list_devices
     from rtbss.live.devices.choice import known_array
 
     for direction in NODE_KINDS:
-        cards = list_cards(direction)
-        typer.echo(f"{direction.capitalize()}s:" + ("" if cards else " none"))
-        width = max((len(card.name) for card in cards), default=0)
-        for card in cards:
-            form = f"{card.channels:2d} ch {card.rate:6d} Hz" if card.channels else "plug-in"
-            array = known_array(card)
-            notes = [card.description if card.description != card.name else "", "" if card.node else card.host]
-            notes += ["default" if card.default else "", f"known array: {array.name}" if array else ""]
-            typer.echo(f"  {card.name:{width}}  {form:15}  {', '.join(filter(None, notes))}".rstrip())
+        devices = list_devices(direction)
+        typer.echo(f"{direction.capitalize()}s:" + ("" if devices else " none"))
+        width = max((len(device.name) for device in devices), default=0)
+        for device in devices:
+            form = f"{device.channels:2d} ch {device.rate:6d} Hz" if device.channels else "plug-in"
+            array = known_array(device)
+            notes = [
+                device.description if device.description != device.name else "",
+                "" if device.node else device.host,
+            ]
+            notes += ["default" if device.default else "", f"known array: {array.name}" if array else ""]
+            typer.echo(f"  {device.name:{width}}  {form:15}  {', '.join(filter(None, notes))}".rstrip())

@@ -31,6 +31,7 @@ COMMANDS = {
     "evaluate": "Score results against references.",
     "classify": "Learn and recognise speakers or sound events.",
 }
+_ANY_NAME = ("utf-8", "surrogateescape")  # the one encoding that prints every file's name as it is
 
 
 def new_app() -> typer.Typer:
@@ -100,8 +101,8 @@ def run(words: Sequence[str]) -> int:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the terminal's encoding
+    if isinstance(sys.stdout, io.TextIOWrapper) and (sys.stdout.encoding, sys.stdout.errors) != _ANY_NAME:
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may not fit the encoding
     gc.set_threshold(700, 10, 1000)  # full collections, during imports and at exit, would take a quarter of a short run
     with tidy_on_stop():
         status = run(sys.argv[1:])

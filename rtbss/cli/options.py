@@ -3,13 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from rtbss.limits import check_rate
 from rtbss.settings import LATENCY_RANGE_MS, Settings
 from rtbss.text import parse_channels, parse_ranges
 
@@ -27,6 +25,7 @@ def option(flags: str, metavar: str | None, help: str) -> Any:
 
 
 Rate = Annotated[int | None, option("--rate", "HZ", "Work and write at this rate. Default: the input's.")]
+Overwrite = Annotated[bool, option("--overwrite", None, "Replace another recording's results, and changed files.")]
 
 
 def in_place_of(
@@ -107,22 +106,3 @@ def _read_settings(
 
 
 with_settings = in_place_of("settings", _read_settings)
-
-
-@dataclass(frozen=True)
-class EngineOptions:
-    given: dict[str, Any]
-    rate: int | None
-
-    def settings(self) -> Settings:
-        return Settings.of(self.given)
-
-
-@with_settings
-def _read_engine_options(settings: Settings, rate: Rate = None) -> EngineOptions:
-    if rate is not None:
-        check_rate(rate)
-    return EngineOptions(settings.given(), rate)
-
-
-with_engine_options = in_place_of("engine", _read_engine_options)

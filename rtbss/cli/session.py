@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rtbss.cli.options import Names, in_place_of, option
+from rtbss.cli.options import Names, Overwrite, in_place_of, option
 from rtbss.errors import InputError
 from rtbss.signals import on_stop
 
@@ -28,19 +28,24 @@ class SessionOptions:
 
 def _read_session_options(
     folder: Annotated[Path | None, option("-o --out", "DIR", "Write a file for each source, with tracks.")] = None,
+    overwrite: Overwrite = False,
     output: Annotated[str | None, option("--output", "DEVICE", "Play each source on a channel of its own.")] = None,
     monitor: Annotated[str | None, option("--monitor", "DEVICE", "Play a stereo mix; wear headphones.")] = None,
     solo: Annotated[list[int] | None, option("--solo", "SLOT", "Hear only this slot in the mix.")] = None,
     mute: Annotated[list[int] | None, option("--mute", "SLOT", "Leave this slot out of the mix.")] = None,
     gain: Annotated[list[str] | None, option("--gain", "SLOT=DB", "Set this slot's gain in the mix.")] = None,
-    virtual_mics: Annotated[bool, option("--virtual-mics", None, "Make a microphone of each talker.")] = False,
+    virtual_mics: Annotated[
+        bool, option("--virtual-mics", None, "Make a microphone of each talker, or of the focus.")
+    ] = False,
     stdout: Annotated[bool, option("--stdout", None, "Write raw PCM, a channel for each slot.")] = False,
     pcm: Annotated[str, option("--pcm", "FORMAT", "Raw PCM's format: s16le (default), s32le or f32le.")] = "s16le",
     odas_tracks: Annotated[str | None, option("--odas-tracks", "HOST:PORT", "Send ODAS's tracks there.")] = None,
     odas_audio: Annotated[str | None, option("--odas-audio", "HOST:PORT", "Send ODAS's audio there.")] = None,
     odas_slots: Annotated[int, option("--odas-slots", "N", "Slots in the ODAS streams. Default: 4.")] = 4,
     seconds: Annotated[float | None, option("--seconds", "S", "Stop after this much input.")] = None,
-    buffer: Annotated[float | None, option("--buffer", "MS", "The cards' buffers; raise it against dropouts.")] = None,
+    buffer: Annotated[
+        float | None, option("--buffer", "MS", "The devices' buffers; raise it against dropouts.")
+    ] = None,
     names: Names = None,
     gui: Annotated[bool, option("--gui", None, "Open the dashboard.")] = False,
     quiet: Annotated[bool, option("-q --quiet", None, "Print only warnings and errors.")] = False,
@@ -58,7 +63,7 @@ def _read_session_options(
         output, stdout = None, True
     if stdout and sys.stdout.isatty():
         raise InputError("raw PCM does not belong on a terminal; pipe it into another program")
-    fields: dict[str, Any] = {"folder": folder, "output": output, "monitor": monitor}
+    fields: dict[str, Any] = {"folder": folder, "overwrite": overwrite, "output": output, "monitor": monitor}
     fields |= {"stdout": stdout, "pcm_format": pcm, "seconds": seconds, "buffer_ms": buffer, "names": names}
     fields |= {"odas_tracks": odas_tracks, "odas_audio": odas_audio, "odas_slots": odas_slots}
     fields |= {"solo": solo or (), "mute": mute or (), "gains": gains, "virtual_microphones": virtual_mics}

@@ -22,9 +22,9 @@ def parse_address(address: str) -> tuple[str, int]:
     raise InputError(f"{address!r} is not an address; give HOST:PORT, such as 127.0.0.1:9000")
 
 
-def track_messages(hops: range, seats: Sequence[SourceState | None]) -> bytes:
+def track_messages(hops: range, slots: Sequence[SourceState | None]) -> bytes:
     """One object for each hop. The line breaks matter: readers split on "}", a newline and "{"."""
-    rows = ",\n".join(map(_row, seats))
+    rows = ",\n".join(map(_row, slots))
     return "".join(f'{{\n    "timeStamp": {hop},\n    "src": [\n{rows}\n    ]\n}}\n' for hop in hops).encode()
 
 

@@ -1,24 +1,20 @@
-"""What the PipeWire or PulseAudio server knows, through `pactl`."""
+"""What the PipeWire or PulseAudio server knows: its sources, sinks, cards and modules."""
 
-import json
 import os
 import re
-import subprocess
-import threading
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from rtbss.errors import DeviceError
+from rtbss.io import libpulse
+from rtbss.io.libpulse import NO_INDEX, Connection, property_of, text
 
 Kind = Literal["source", "sink"]
-_STREAMS = {"source": "source-outputs", "sink": "sink-inputs"}
-TAG = "rtbss.stream"  # a property that outlives the stream's index, which changes at each overrun
-_REMOVAL = re.compile(rb"Event 'remove' on (source|sink) #(\d+)")
-_NO_INDEX = 2**32 - 1
-_TIMEOUT_SECONDS = 5
-ALSA_COUNTS = (1, 2, 4, 5, 6, 8)  # with any other, some channels get "aux" labels, and PipeWire silences those
-_ALSA_ORDER = ("front-left", "front-right", "rear-left", "rear-right", "front-center", "lfe", "side-left", "side-right")
+ALSA_ORDER = ("front-left", "front-right", "rear-left", "rear-right", "front-center", "lfe", "side-left", "side-right")
+# ALSA's USB-Audio.conf routes its surround devices on the assumption that the hardware has this order.
+_USB_ORDER = ("front-left", "front-right", "front-center", "lfe", "rear-left", "rear-right", "side-left", "side-right")
+_ALSA_NAME = re.compile(r"(alsa_(?:in|out)put\..+?)\.([a-z][\w-]*)(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -29,129 +25,111 @@ class Node:
     name: str
     description: str
     rate: int
-    channel_map: tuple[str, ...]
+    channel_map: tuple[str, ...]  # the server's label for each channel
+    usb: bool = False
+    mapping: str = ""  # the part of its card's profile that made it, such as "analog-surround-51"
+    card: int = NO_INDEX
+    module: int = NO_INDEX
+    muted: bool = False
+    volume: float = 1.0  # as mixers show it, of the loudest channel
+    default: bool = False
 
-    def wiring(self) -> tuple[int, list[int]] | None:
-        """How many channels to open through ALSA, and which of them are this node's, in its own order.
-
-        The server matches channels by label, and silently mixes or drops those that have no match. So open enough
-        for ALSA's labels to cover the node's. None if no number does.
-        """
-        for count in ALSA_COUNTS:
-            labels = alsa_map(count)
-            if len(self.channel_map) <= count and set(self.channel_map) <= set(labels):
-                return count, [labels.index(label) for label in self.channel_map]
-        return None
-
-
-def alsa_map(channels: int) -> tuple[str, ...]:
-    """The labels that ALSA's plug-in gives the channels of a stream."""
-    named = max(count for count in ALSA_COUNTS if count <= channels)
-    return ("mono",) if named == 1 else _ALSA_ORDER[:named] + tuple(f"aux{n}" for n in range(channels - named))
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels in the order of the hardware's channels. A stream that asks for these gets each one unmixed."""
+        if self.usb and self.mapping in ("analog-surround-51", "analog-surround-71"):
+            return tuple(label for label in _USB_ORDER if label in self.channel_map) or self.channel_map
+        return self.channel_map
 
 
-def _environment() -> dict[str, str]:
-    # pactl translates its events, and writes JSON numbers with the locale's decimal comma.
-    return os.environ | {"LC_ALL": "C"}
+@dataclass(frozen=True)
+class Card:
+    """A piece of hardware. Its profile decides which nodes it has, and with how many channels."""
+
+    index: int
+    name: str
+    profile: str
+    profiles: tuple[str, ...]
 
 
-def pactl(*arguments: str) -> str:
-    """Run one command and return what it prints."""
-    try:
-        done = subprocess.run(
-            ["pactl", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_TIMEOUT_SECONDS,
-            env=_environment(),
-        )
-    except FileNotFoundError:
-        raise DeviceError("PipeWire or PulseAudio is needed, with pactl (package pulseaudio-utils)") from None
-    except subprocess.TimeoutExpired:
-        raise DeviceError("the sound server does not answer") from None
-    if done.returncode:
-        raise DeviceError(f"the sound server does not answer: {done.stderr.strip().partition(chr(10))[0]}")
-    return done.stdout
-
-
-def _listing(what: str) -> list[dict[str, Any]]:
-    try:
-        return json.loads(pactl("--format=json", "list", what), strict=False)
-    except json.JSONDecodeError:
-        raise DeviceError("pactl 16 or later is needed") from None
+def without_mapping(name: str) -> str:
+    """What stays of a node's name when its card's profile changes."""
+    found = _ALSA_NAME.fullmatch(name)
+    return found[1] if found and not name.endswith(".monitor") else name
 
 
 def nodes(kind: Kind) -> list[Node]:
     """The server's sources or sinks; none where there is no server."""
-    try:
-        listed = _listing(kind + "s")
-    except DeviceError:
-        return []
-    return [
-        Node(
-            node["index"],
-            node["name"],
-            node["description"] if node["description"] not in (None, "(null)") else node["name"],
-            int(node["sample_specification"].split()[-1].removesuffix("Hz")),
-            tuple(node["channel_map"].split(",")),
+
+    def convert(info: Any) -> Node:
+        name = text(info.name)
+        named = _ALSA_NAME.fullmatch(name)
+        return Node(
+            *(info.index, name, text(info.description) or name, info.sample_spec.rate, libpulse.labels_of(info)),
+            usb=property_of(info, "device.bus") == "usb" or bool(named and ".usb-" in name),
+            mapping=property_of(info, "device.profile.name") or (named[2] if named else ""),
+            card=info.card,
+            module=info.owner_module,
+            muted=bool(info.mute),
+            volume=max(info.volume.values[: info.volume.channels], default=0) / libpulse.VOLUME_NORM,
+            default=name in default,
         )
-        for node in listed
-    ]
+
+    with suppress(DeviceError), Connection() as server:
+        field = f"default_{kind}_name"
+        default = server.query("server_info", libpulse.ServerInfo, lambda info: text(getattr(info, field)))
+        return server.query(f"{kind}_info_list", libpulse.NodeInfo, convert)
+    return []
 
 
-def joined_nodes(kind: Kind) -> dict[str, int]:
-    """For each stream that has a TAG, the index of its node. One that is not joined yet is left out."""
-    streams = (stream for stream in _listing(_STREAMS[kind]) if 0 <= stream[kind] < _NO_INDEX)
-    return {stream["properties"][TAG]: stream[kind] for stream in streams if TAG in stream["properties"]}
+def version() -> str:
+    """The server's name and version; empty where there is none."""
+    with suppress(DeviceError), Connection() as server:
+        names = server.query("server_info", libpulse.ServerInfo, lambda i: (i.server_name, i.server_version))
+        return " ".join(text(word) for name in names for word in name)
+    return ""
 
 
-def modules() -> list[tuple[int, str]]:
-    """The index and the arguments of each loaded module."""
-    rows = (line.split("\t") for line in pactl("list", "short", "modules").splitlines())
-    return [(int(row[0]), row[2]) for row in rows if len(row) > 2 and row[0].isdigit()]
+def own_streams(kind: Kind) -> dict[int, int]:
+    """For each stream of this process, the index of its node. One that is not joined to any yet is left out."""
+    listing = {"source": "source_output", "sink": "sink_input"}[kind] + "_info_list"
+    with Connection() as server:
+        streams = server.query(listing, libpulse.StreamInfo, lambda info: (info.index, info.client, info.node))
+        clients = server.query(
+            "client_info_list", libpulse.ClientInfo, lambda i: (i.index, property_of(i, "application.process.id"))
+        )
+    own = {index for index, process in clients if process == str(os.getpid())}
+    return {index: node for index, client, node in streams if client in own and node != NO_INDEX}
 
 
-def properties(tag: str) -> list[str]:
-    """Those of a stream. PipeWire runs the cards of one group in one cycle, so that their bursts never slide."""
-    return [f"{TAG}={tag}", f"node.group=rtbss-{os.getpid()}"]
+def cards() -> list[Card]:
+    def convert(info: Any) -> Card:
+        active = text(info.active_profile.contents.name) if info.active_profile else ""
+        profiles = tuple(text(info.profiles[number].name) for number in range(info.n_profiles))
+        return Card(info.index, text(info.name), active, profiles)
+
+    with Connection() as server:
+        return server.query("card_info_list", libpulse.CardInfo, convert)
 
 
-def record(node: Node, rate: int, period: float, tag: str) -> subprocess.Popen[bytes]:
-    """Start `parec`, which writes a source's channels unmixed to a pipe, as float32."""
-    layout = f"--rate={rate}", f"--channels={len(node.channel_map)}", f"--channel-map={','.join(node.channel_map)}"
-    routing = f"--device={node.name}", f"--latency-msec={max(round(1000 * period), 1)}"
-    return _spawn(
-        "parec", "--raw", "--format=float32le", *layout, *routing, *(f"--property={p}" for p in properties(tag))
-    )
+def set_profile(card: Card, profile: str) -> None:
+    with Connection() as server:
+        if server.command("set_card_profile_by_name", card.name, profile) != 1:
+            raise DeviceError(f"the sound server cannot give {card.name} the profile {profile}: {server.last_error}")
 
 
-def _spawn(*command: str) -> subprocess.Popen[bytes]:
-    """If this process is killed, the program's next write finds a closed pipe, which ends it."""
-    nothing = subprocess.DEVNULL
-    return subprocess.Popen(command, stdin=nothing, stdout=subprocess.PIPE, stderr=nothing, env=_environment())
+def modules() -> dict[int, str]:
+    """The arguments of each loaded module, by its index."""
+    with Connection() as server:
+        return dict(server.query("module_info_list", libpulse.ModuleInfo, lambda i: (i.index, text(i.argument))))
 
 
-class Subscription:
-    """Calls `changed`, on a thread, when a stream or a node changes, and when the server goes.
+def load_module(name: str, arguments: str) -> None:
+    with Connection() as server:
+        if server.command("load_module", name, arguments) == NO_INDEX:
+            raise DeviceError(f"the sound server cannot load {name}: {server.last_error}")
 
-    If a node was removed, its argument is that node's kind and index.
-    """
 
-    def __init__(self, changed: Callable[[tuple[str, int] | None], None]) -> None:
-        self._process = _spawn("pactl", "subscribe")
-        threading.Thread(target=self._listen, args=(changed,), daemon=True).start()
-
-    def _listen(self, changed: Callable[[tuple[str, int] | None], None]) -> None:
-        assert self._process.stdout is not None
-        with self._process.stdout as events:
-            for event in events:
-                if b" on source" in event or b" on sink" in event:
-                    removed = _REMOVAL.match(event)
-                    changed(removed and (removed[1].decode(), int(removed[2])))
-        changed(None)
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+def unload_module(index: int) -> None:
+    with Connection() as server:
+        server.command("unload_module", index)

@@ -1,4 +1,4 @@
-"""The buffer between a sound card's callback and the worker."""
+"""The buffer between a sound device's callback and the worker."""
 
 import numpy as np
 
@@ -35,13 +35,20 @@ class Ring:
 
     def read(self, most: int) -> np.ndarray:
         """Remove the oldest frames, up to `most`, and return a copy of them."""
-        frames = min(most, len(self))
-        start = self.taken % self.capacity
-        block = self._store[start : start + frames].copy()
-        if len(block) < frames:
-            block = np.concatenate([block, self._store[: frames - len(block)]])
-        self.taken += frames
+        block = np.empty((min(most, len(self)), self._store.shape[1]), np.float32)
+        self.read_into(block)
         return block
+
+    def read_into(self, out: np.ndarray) -> int:
+        """Move the oldest frames to the start of `out`, and say how many there were."""
+        frames = min(len(out), len(self))
+        start = self.taken % self.capacity
+        head = min(frames, self.capacity - start)
+        out[:head] = self._store[start : start + head]
+        if head < frames:
+            out[head:frames] = self._store[: frames - head]
+        self.taken += frames
+        return frames
 
     def skip(self, frames: int) -> None:
         """Discard the oldest frames."""

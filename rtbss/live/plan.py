@@ -27,32 +27,34 @@ PathName = str | os.PathLike[str]
 class Plan:
     """The input is `file` if that is given, else `device`."""
 
-    device: str | None = None  # a sound card's name; PIPE for raw PCM; None for a known array, else the default
+    device: str | None = None  # a sound device's name; PIPE for raw PCM; None for a known array, else the default
     file: PathName | None = None  # a recording's folder, or an audio file
     fast: bool = False  # read the file as quickly as the outputs allow
     start: float = 0.0  # seconds into the file
     loop: bool = False
     linger: bool = False  # at the file's end, pause instead of ending, so that the user may seek
     seconds: float | None = None  # end after this much input
-    input_rate: int | None = None  # of raw PCM in, or of a card that does not know its own
+    input_rate: int | None = None  # of raw PCM in, or of a device that does not know its own
     input_channels: int | None = None
     pcm_format: str = "s16le"  # of raw PCM in and out
-    buffer_ms: float | None = None  # the sound cards' buffers; None is short for listeners and long otherwise
+    buffer_ms: float | None = None  # the sound devices' buffers; None is short for listeners and long otherwise
 
     # A dictionary of `rtbss.Separator`'s keywords will do too. Those not given are the recording's, else the defaults.
     settings: Settings = field(default_factory=Settings)
     rate: int | None = None  # resample to this before the engine
     names: PathName | None = None  # a speaker model, to name the sources
 
-    output: str | None = None  # a sound card, which gets a channel for each slot
-    monitor: str | None = None  # a sound card, which gets the stereo mix
+    output: str | None = None  # a sound device, which gets a channel for each slot
+    monitor: str | None = None  # a sound device, which gets the stereo mix
     solo: Sequence[int] = ()  # the mix at the start, by slot
     mute: Sequence[int] = ()
     gains: Sequence[tuple[int, float]] = ()  # a slot, and decibels
     folder: PathName | None = None  # an output folder
+    overwrite: bool = False  # replace other results in that folder
     record: PathName | None = None
     stdout: bool = False  # raw PCM, a channel for each slot
-    virtual_microphones: bool = False
+    virtual_microphones: bool = False  # one for each slot; with a focus in the settings, `rtbss_focus`
+    focus_microphone: bool = False  # `rtbss_focus` in any case, for the source that `Session.focus` names
     odas_tracks: str | None = None  # HOST:PORT
     odas_audio: str | None = None
     odas_slots: int = 4
@@ -81,14 +83,14 @@ class Plan:
             if address is not None:
                 parse_address(address)
         if self.fast and self.is_heard:
-            raise InputError("a sound card cannot play faster than real time; leave out --fast")
+            raise InputError("a sound device cannot play faster than real time; leave out --fast")
         if self.fast and self.loop and self.seconds is None and (self.folder or self.record):
             raise InputError("--fast with --loop would fill the disk; give --seconds too")
 
     @property
     def is_heard(self) -> bool:
-        """Whether a sound card sets the pace of an output."""
-        return self.output is not None or self.monitor is not None or self.virtual_microphones
+        """Whether a sound device sets the pace of an output."""
+        return self.output is not None or self.monitor is not None or self.virtual_microphones or self.focus_microphone
 
     @property
     def has_destination(self) -> bool:

@@ -26,6 +26,14 @@ class Session(EngineProcess):
         """Hear the first microphone in place of the mix, at the same delay."""
         self._command("raw", on=on)
 
+    def focus(self, source: int | None) -> None:
+        """Put the source that has this id, or nobody, on the virtual microphone `rtbss_focus`."""
+        self._command("focus", source=source)
+
+    def focus_microphone(self, on: bool = True) -> None:
+        """Make or remove that microphone. An error notice tells if the system cannot."""
+        self._command("focus_microphone", on=on)
+
     def freeze(self, on: bool = True) -> None:
         """Stop learning, and keep the present filters."""
         self._command("freeze", on=on)

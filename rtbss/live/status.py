@@ -1,5 +1,6 @@
 """What a live session tells the program that started it. Plain data, which loads without numba."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ from rtbss.results import Snapshot
 # "waiting": a device is away, and the session resumes when it returns. "finished": a lingering file is at its end.
 State = Literal["starting", "compiling", "running", "paused", "waiting", "finished", "stopping", "ended"]
 Level = Literal["info", "warning", "error"]
+Notify = Callable[[Level, str], None]  # gives the user one line
 SILENCE_DB = -120.0
 
 
@@ -36,6 +38,8 @@ class Controls:
     raw: bool = False
     frozen: bool = False
     loop: bool = False
+    focus: int | None = None  # the id of the source that the virtual microphone `rtbss_focus` carries
+    focus_microphone: bool = False  # whether that exists
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,14 @@ class Status:
     clipping: tuple[bool, ...] = ()  # for each channel, within the last second
     output_levels: tuple[float, ...] = ()  # each slot's peak, before solo, mute and gain
     load: float = 0.0  # the share of real time for which the worker is busy
-    shedding: bool = False  # learning is suspended, to keep up
-    delay: float = 0.0  # seconds from microphone to output: the engine's, the queues', and what the cards report
+    shedding: bool = False  # load shedding: learning is suspended, to keep up
+    delay: float = 0.0  # seconds from microphone to output: the engine's, the queues', and what the devices report
     dropouts: int = 0  # breaks in the input or in any output
     lost_frames: int = 0  # input frames that never reached the engine
     late_frames: int = 0  # separated frames that an output missed
     recording: str | None = None  # the folder being written
     recorded: float = 0.0  # seconds in it
+    findings: tuple[str, ...] = ()  # what is wrong with the input now, each with its cure, as `rtbss check` says it
 
 
 @dataclass(frozen=True)

@@ -11,32 +11,32 @@ from rtbss.live.outputs.jitter_buffer import JitterBuffer
 )
 def test_drift_neither_clicks_nor_moves_the_delay(seconds, ppm, sizes):
     outcome = simulate(seconds, ppm, sizes, RATE if seconds < 100 else RATE // 8)  # a low rate makes the hour quick
-    assert outcome.playout.gaps == outcome.playout.lost == 0
+    assert outcome.jitter_buffer.gaps == outcome.jitter_buffer.lost == 0
     assert outcome.roughness.max() < 1e-3
     assert np.abs(outcome.delays - outcome.delays[0]).max() < 0.00125  # and the resampler's own 0.75 ms makes 2
 
 
 def test_one_clock_passes_every_bit():
     audio = np.random.default_rng(0).uniform(-0.5, 0.5, (600, 128, 1)).astype(np.float32)
-    playout, out = JitterBuffer(RATE, RATE, 1, 0.004), np.zeros_like(audio)
+    jitter_buffer, out = JitterBuffer(RATE, RATE, 1, 0.004), np.zeros_like(audio)
     for number, (block, played) in enumerate(zip(audio, out, strict=True)):
-        playout.write(block, number * 0.008)
-        playout.read(played, number * 0.008 + 0.002)
+        jitter_buffer.write(block, number * 0.008)
+        jitter_buffer.player.read(played, number * 0.008 + 0.002)
     (start,) = np.flatnonzero(audio.ravel() == out[10, 0])
     assert np.array_equal(out[10:].ravel(), audio.ravel()[start:][: out[10:].size])
 
 
 def test_a_stalled_worker_costs_one_counted_gap_and_no_delay():
     outcome = simulate(8, 0, stall=lambda time: 0.2 * (4 < time < 4.005))
-    assert outcome.playout.gaps == 1
-    assert outcome.playout.lost == pytest.approx(0.2 * RATE, abs=0.02 * RATE)
+    assert outcome.jitter_buffer.gaps == 1
+    assert outcome.jitter_buffer.lost == pytest.approx(0.2 * RATE, abs=0.02 * RATE)
     assert outcome.delays[-1] == pytest.approx(outcome.delays[0], abs=1e-6)
     assert outcome.roughness.max() < 0.15  # a bare cut would be about 1
 
 
 def test_repeated_gaps_lengthen_the_delay_until_they_end():
     outcome = simulate(230, 0, (256, 256), stall=lambda time: 0.02 * (time < 30 and time % 0.5 < 0.02))
-    assert outcome.playout.gaps < 15
+    assert outcome.jitter_buffer.gaps < 15
     assert np.median(outcome.delays[25 * RATE // 256 :][:60]) > outcome.delays[-1] + 0.01
     assert outcome.delays[-1] == pytest.approx(simulate(3, 0, (256, 256)).delays[0], abs=0.001)
 

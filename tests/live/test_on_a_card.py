@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -120,13 +119,14 @@ def test_it_reports_and_survives_a_swap_an_unplugging_and_a_dead_server(card, tm
         notices.extend(notice.text for notice in session.poll().notices)
         return any(text in notice for notice in notices)
 
-    def swapped():
-        """Ask again until it holds: the server forgets the move of a stream that is renewed by an overrun."""
-        streams = json.loads(card.pactl("--format=json", "list", "source-outputs"))
-        for stream in (stream["index"] for stream in streams if "rtbss.stream" in stream["properties"]):
-            subprocess.run(["pactl", "move-source-output", str(stream), "spk.monitor"], capture_output=True)
-        with suppress(AssertionError):
-            return until(lambda: told("swapped test_mic for spk.monitor"), 5)
+    def try_to_move():
+        """The server must either refuse the move, or have its result undone."""
+        for stream in json.loads(card.pactl("--format=json", "list", "source-outputs")):
+            if stream["properties"].get("application.name") == "rtbss":
+                subprocess.run(
+                    ["pactl", "move-source-output", str(stream["index"]), "spk.monitor"], capture_output=True
+                )
+                return True
 
     def resumes():
         until(lambda: told("test_mic is back"))
@@ -136,8 +136,10 @@ def test_it_reports_and_survives_a_swap_an_unplugging_and_a_dead_server(card, tm
 
     with start(Plan("test_mic", record=tmp_path / "raw", virtual_microphones=True, buffer_ms=100)) as session:
         began = time.monotonic() - session.status.time
-        until(swapped)
-        resumes()
+        assert try_to_move()
+        card.play(np.full((RATE, 4), 0.5), "spk").wait()
+        until(lambda: session.status.state == "running")
+        told(""), notices.clear()
 
         card.unplug("mic")
         until(lambda: told("test_mic was disconnected") and session.status.state == "waiting")
@@ -160,8 +162,8 @@ def test_it_reports_and_survives_a_swap_an_unplugging_and_a_dead_server(card, tm
 
 def test_a_card_that_no_server_describes_is_watched_and_found_again(card, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setenv("PATH", str(tmp_path))  # without pactl, PortAudio is all there is, as with bare hardware
-        session = start(Plan("test_mic", settings={"microphones": (1, 2, 3, 4)}, rate=RATE))
+        patch.setenv("PULSE_SERVER", f"unix:{tmp_path}/none")  # PortAudio is all there is, as with bare hardware
+        session = start(Plan("bare_mic", settings={"microphones": (1, 2, 3, 4)}, rate=RATE))
     with session:
         card.kill()
         until(lambda: "has stopped" in session.status.problem)

@@ -14,13 +14,12 @@ from rtbss.live.inputs import device
 from rtbss.live.inputs.pipe import PipeInput
 from rtbss.live.outputs import disk
 from rtbss.live.outputs.mixer import Mixer, changed
-from rtbss.live.outputs.odas import Client, Seats
+from rtbss.live.outputs.odas import Client, OdasSlots
 from rtbss.live.plan import Plan
 from rtbss.live.status import Controls
 from rtbss.live.worker import wire
-from rtbss.live.worker.load import Load
+from rtbss.live.worker.load import LoadShedder
 from rtbss.results import Detail, Piece, Snapshot, SourceState
-from rtbss.settings import Settings
 from tests.support.card import until
 
 
@@ -37,7 +36,7 @@ def test_a_snapshot_crosses_the_wire_whole_and_a_torn_message_is_the_end():
 
 
 def test_frames_that_overflow_the_ring_are_counted_at_their_place():
-    source, blocks, found = device.DeviceInput("card", 1000, 1, Settings()), 0, []
+    source, blocks, found = device.DeviceInput("device", 1000, 1), 0, []
 
     def capture(count):
         nonlocal blocks
@@ -67,7 +66,7 @@ def test_piped_samples_may_be_split_anywhere_but_not_be_a_wav_file():
 
 
 def test_overload_sheds_learning_before_the_ring_fills():
-    load, backlog, worst, shed = Load(), 0.0, 0.0, []
+    load, backlog, worst, shed = LoadShedder(), 0.0, 0.0, []
     for step in range(6000):
         busy = 0.01 * (0.3 if load.shedding or step > 4000 else 3.0)
         backlog = max(backlog + busy - 0.01, 0)
@@ -99,13 +98,13 @@ def test_an_absent_or_slow_odas_reader_never_blocks_and_gets_whole_messages():
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         client = Client(f"127.0.0.1:{server.getsockname()[1]}", 3, lambda _, text: told.append(text))
-        client.send(b"lost", 1)
+        client.send([b"lost"], 1)
         until(lambda: told)
         server.listen()
         time.sleep(1.05)
         for number in range(50):
-            client.send(bytes([number]) * 2_000_000, 1)
-        client.spool.close(client.disconnect)
+            client.send([bytes([number]) * 2_000_000], 1)
+        client.writer.close(client.disconnect)
         with server.accept()[0] as connection, connection.makefile("rb") as stream:
             messages = np.frombuffer(stream.read(), np.uint8).reshape(-1, 2_000_000)
     assert 3 <= len(messages) < 50
@@ -114,11 +113,11 @@ def test_an_absent_or_slow_odas_reader_never_blocks_and_gets_whole_messages():
     assert sum("too slow" in text for text in told) == 1
 
 
-def test_a_talker_beyond_the_odas_slots_takes_the_seat_that_has_been_silent_longest():
-    seats = Seats(2)
+def test_a_talker_beyond_the_odas_slots_takes_the_slot_that_has_been_silent_longest():
+    slots = OdasSlots(2)
     for now, activities in enumerate([(1, 1), (1, 0), (0, 0, 0), (0, 0, 1), (1, 1, 1)], 1):
-        seats.update(Snapshot(now, tuple(SourceState(n, n, value) for n, value in enumerate(activities, 1))))
-        assert [source.id for source in seats.sources] == ([1, 2] if now < 4 else [1, 3])
+        slots.update(Snapshot(now, tuple(SourceState(n, n, value) for n, value in enumerate(activities, 1))))
+        assert [source.id for source in slots.sources] == ([1, 2] if now < 4 else [1, 3])
 
 
 @pytest.mark.parametrize(

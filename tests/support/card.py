@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rtbss.io.pulse import alsa_map
+from rtbss.io.pulse import ALSA_ORDER
 
 PROGRAMS = ("pipewire", "wireplumber", "pipewire-pulse", "pactl", "pacat", "pw-link")
 # WirePlumber 0.4 is configured in Lua and 0.5 in JSON. Both are told to route streams and leave hardware alone.
@@ -28,8 +28,12 @@ CONFIGURATION = {
         "wireplumber.profiles = { main = { hardware.audio = disabled, hardware.bluetooth = disabled,\n"
         "  hardware.video-capture = disabled, support.dbus = disabled, support.logind = disabled } }\n"
     ),
-    "alsa/asoundrc": "pcm.test_mic { type pulse; device mic.monitor }\npcm.test_spk { type pulse; device spk }\n",
 }
+PULSE_PCMS = """
+pcm.test_mic { type pulse; device mic.monitor }
+pcm.test_spk { type pulse; device spk }
+pcm.bare_mic { type pulse; server "unix:HOME/pulse/native"; device mic.monitor }
+"""
 
 
 def require_pipewire():
@@ -60,6 +64,7 @@ class Card:
         clock = {"rate": self.rate} | dict.fromkeys(("quantum", "min-quantum", "max-quantum"), self.quantum)
         settings = " ".join(f"default.clock.{key} = {value}" for key, value in clock.items())
         files = CONFIGURATION | {"pipewire/pipewire.conf.d/clock.conf": f"context.properties = {{ {settings} }}\n"}
+        files["alsa/asoundrc"] = PULSE_PCMS.replace("HOME", str(home))
         for name, text in files.items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(text)
@@ -107,7 +112,7 @@ class Card:
 
     def plug(self, name, labels=None):
         """Add a card. Its input is named NAME.monitor."""
-        self._maps[name] = labels = labels or alsa_map(self.channels)
+        self._maps[name] = labels = labels or ALSA_ORDER[: self.channels]
         layout = f"rate={self.rate}", f"channels={len(labels)}", f"channel_map={','.join(labels)}"
         module = self.pactl("load-module", "module-null-sink", f"sink_name={name}", "format=float32le", *layout)
         self._modules[name] = module.strip()

@@ -1,41 +1,93 @@
-"""Decides which cards a session uses, at what rate, and with how many channels."""
+"""Decides which devices a session uses, at what rate, and with how many channels."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from rtbss.errors import DeviceError
-from rtbss.io.cards import Card, accepts_rate, choose_card, list_cards
+from rtbss.io import pulse
+from rtbss.io.devices import Device, accepts_rate, best_route, choose_device, list_devices
 from rtbss.io.streams import identify
-from rtbss.live.inputs.device import DeviceInput
+from rtbss.live.devices.profiles import hidden_channels, show_all_channels
 from rtbss.live.plan import Plan
-from rtbss.settings import Settings
+from rtbss.live.status import Notify
 from rtbss.spatial.arrays import Array, load_array, preset_for
 
 
-def known_array(card: Card) -> Array | None:
+class InputChoice(NamedTuple):
+    device: Device
+    rate: int
+    channels: int
+    array: Array | None
+
+
+def known_array(device: Device) -> Array | None:
     """The preset of an input that gives its make away. The monitor of an array's loudspeaker has its name too."""
-    array = preset_for(card.label) if card.direction == "input" else None
-    return None if array and card.is_loopback and card.channels != array.channels else array
+    array = preset_for(device.label) if device.direction == "input" else None
+    return None if array and device.is_loopback and device.channels != array.channels else array
 
 
-def choose_input(plan: Plan) -> tuple[Card, DeviceInput]:
+def find_input(name: str | None) -> Device:
     """With no name given, a known array is preferred to the system's default input."""
-    cards = list_cards("input")
-    arrays = [card for card in cards if known_array(card)]
-    card = identify(arrays[0] if arrays and plan.device is None else choose_card(cards, plan.device, "input"))
-    array = known_array(card) if plan.settings.array is None else load_array(plan.settings.array)
-    channels = plan.input_channels if card.node is None else None
-    channels = channels or card.channels or _channels_needed(plan, array)
+    devices = list_devices("input")
+    if not any(device.node for device in devices) and (locked := _locked_cards()) and not (name and devices):
+        raise DeviceError(f"this user may not open {locked[0]}; join the group `audio`, and log in again")
+    arrays = [device for device in devices if known_array(device)]
+    if arrays and name is None:
+        return identify(best_route([one for one in arrays if known_array(one) is known_array(arrays[0])]))
+    return identify(choose_device(devices, name, "input"))
+
+
+def choose_input(plan: Plan, notify: Notify) -> InputChoice:
+    device = find_input(plan.device)
+    make = known_array(device)
+    array = make if plan.settings.array is None else load_array(plan.settings.array)
+    if make:
+        device, switched = show_all_channels(device, make)
+        if switched:
+            notify("info", switched)
+    if hidden := hidden_channels(device, make):
+        if array:
+            raise DeviceError(hidden)
+        notify("warning", hidden)
+    channels = plan.input_channels if device.node is None else None
+    channels = channels or device.channels or _channels_needed(plan, array)
     if not channels:
-        raise DeviceError(f"{card.name} does not say how many channels it has; give --input-channels or --array")
-    # Only the server knows a card's own rate: PortAudio gives the one nearest to 44.1 kHz of all that it accepts.
-    likely = None if card.node else (array.rate if array else None) or (None if card.channels else plan.rate)
-    rate = plan.input_rate or (likely if likely and accepts_rate(card, likely, channels) else card.rate)
-    return card, DeviceInput(card.name, rate, channels, Settings(array=array))
+        raise DeviceError(f"{device.name} does not say how many channels it has; give --input-channels or --array")
+    # Only the server knows a device's own rate: PortAudio gives the one nearest to 44.1 kHz of all that it accepts.
+    likely = None if device.node else (array.rate if array else None) or (None if device.channels else plan.rate)
+    rate = plan.input_rate or (likely if likely and accepts_rate(device, likely, channels) else device.rate)
+    return InputChoice(device, rate, channels, array)
 
 
-def choose_output(name: str) -> Card:
-    """The name "default" means the system's default, also where no device is called so."""
-    cards = list_cards("output")
-    unnamed = name == "default" and all(card.name != name for card in cards)
-    return identify(choose_card(cards, None if unnamed else name, "output"))
+def choose_output(name: str) -> Device:
+    """The name "default" means the system's default."""
+    return identify(choose_device(list_devices("output"), None if name == "default" else name, "output"))
+
+
+def choose_echo_reference(microphones: Device, outputs: Sequence[Device]) -> Device:
+    """The monitor of the system's output. One that carries the microphones or the session's own sound will not do."""
+    sink = next((Device.of(node, "output") for node in pulse.nodes("sink") if node.default), None)
+    if sink and not sink.is_virtual and all(not one.node or one.node.name != sink.name for one in outputs):
+        monitor, heard = f"{sink.name}.monitor", microphones.node
+        if heard and heard.name != monitor and monitor not in re.split(r"[\s=\"']", _made_with(heard)):
+            for node in pulse.nodes("source"):
+                if node.name == monitor:
+                    return Device.of(node, "input")
+    raise DeviceError("there is no output to take as the echo reference")
+
+
+def _made_with(node: pulse.Node) -> str:
+    """The arguments of a node's module, which name the source that a remapped one is made from."""
+    return pulse.modules().get(node.module, "")
+
+
+def _locked_cards() -> list[Path]:
+    """ALSA's capture devices, if this user may open none of them. PortAudio then leaves them out without a word."""
+    paths = sorted(Path("/dev/snd").glob("pcmC*c"))
+    return [] if any(os.access(path, os.R_OK | os.W_OK) for path in paths) else paths
 
 
 def _channels_needed(plan: Plan, array: Array | None) -> int:

@@ -1,4 +1,4 @@
-"""Sound cards' clocks, read against the computer's."""
+"""Sound devices' clocks, read against the computer's."""
 
 import math
 from collections import deque
@@ -11,14 +11,14 @@ class Clock:
     """Tracks when a stream's first frame passed, as its later frames imply: time - frames / rate.
 
     A callback can be late but never early, so the least such figure in a window is free of scheduling jitter.
-    It creeps when the card's clock drifts, and steps up when frames were lost.
+    It creeps when the device's clock drifts, and steps up when frames were lost.
     """
 
     def __init__(self, rate: float, frames: int = 0, window: float = WINDOW_SECONDS) -> None:
         self.rate, self.frames, self._window = rate, frames, window
         self.origin = math.inf  # seconds: the least figure in this window and the last two
         self.windows: deque[float] = deque(maxlen=KEPT_WINDOWS)  # the least figure of each whole one
-        self.burst = 0.0  # seconds of audio that the card hands over at once
+        self.burst = 0.0  # seconds of audio that the device hands over at once
         self.scatter = 0.0  # the last window's burst, with the scheduler's doing
         self._least = math.inf
         self._firsts: list[float] = []  # the figure for each block's first frame
@@ -49,7 +49,7 @@ class Clock:
 
 
 class LossCounter:
-    """Counts frames that a card lost, which drivers often do without a flag."""
+    """Counts frames that a device lost, which drivers often do without a flag."""
 
     LEAST_SECONDS = 0.004  # less than a server's cycle, and more than a clock drifts or a driver holds back
     STEADY_SECONDS = 0.15  # callbacks that scatter more than this are working off a backlog, and prove no loss
@@ -58,7 +58,7 @@ class LossCounter:
         self._clock = Clock(rate)
         self._origins: deque[float] = deque(maxlen=KEPT_WINDOWS)
         self._base = math.inf
-        self.behind = 0.0  # seconds of audio that the card has yet to hand over, unless they prove lost
+        self.behind = 0.0  # seconds of audio that the device has yet to hand over, unless they prove lost
 
     def tick(self, frames: int, now: float) -> int:
         """Note a callback, and return the number of frames newly found to be missing."""
@@ -105,7 +105,7 @@ class Drift:
 
 
 class Lockstep:
-    """Tells whether a sound server runs two cards in one cycle: their bursts are then as long, and come together."""
+    """Tells whether a sound server runs two devices in one cycle: their bursts are then as long, and come together."""
 
     APART = 1 / 16  # of a burst, and at least a millisecond
     FEWEST, MOST = 16, 64  # bursts to judge by

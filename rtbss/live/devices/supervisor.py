@@ -1,45 +1,48 @@
-"""Keeps a session's sound cards open: notices when one goes or is swapped, and opens it again when it returns."""
+"""Keeps a session's sound devices open: notices when one goes or is swapped, and opens it again when it returns."""
 
+import ctypes
 import os
+import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 
 from rtbss.errors import DeviceError
-from rtbss.io import pulse
-from rtbss.io.cards import NODE_KINDS, Card, renew, rescan
+from rtbss.io.devices import Device, renew, rescan
 from rtbss.io.streams import Callback, Stream, open_stream
 
 NICENESS = -11  # as PipeWire's own
-DEAF_SECONDS = 2.0  # a new subscription gives no sign of when it begins to listen, so the routing is polled this long
 TICK_SECONDS = 0.25
-RESCAN_SECONDS = 0.75  # between scans, each of which opens every device
+FOLLOW_TICKS = 8  # between looks at which device a port that follows the system's choice should be on
+RESCAN_SECONDS = 0.75  # between PortAudio's scans, each of which opens every device
 SILENT_SECONDS = 1.5  # with no callback, beyond the buffer's length
 CLOSING_SECONDS = 2.0  # closing hangs on some dead servers
 
 
-@dataclass
+@dataclass(eq=False)
 class Port:
-    """A card and its part in the session."""
+    """A device and its part in the session."""
 
-    card: Card
+    device: Device
     rate: int
     channels: int
     buffer: float  # seconds
     callback: Callback
-    interrupt: Callable[[], None]  # called when the card has gone
-    prepare: Callable[[], object] = lambda: None  # called before it is opened again
+    interrupt: Callable[[], None]  # called, on the supervisor's thread, when the device has gone
+    wait: Callable[[int], None] = lambda frames: None  # as for `open_stream`
+    locate: Callable[[Device], Device] = renew  # finds the device again, or raises DeviceError
+    follows: bool = False  # it moves to whatever `locate` gives, and its absence is no problem
     stream: Stream | None = None
     problem: str = ""
-    quiet_ticks: int = 0  # ticks, not seconds, so that a suspended process does not blame the card
-    last_call: float = 0.0
+    _quiet_ticks: int = 0  # ticks, not seconds, so that a suspended process does not blame the device
+    _last_call: float = 0.0
 
     def open(self) -> None:
-        stream = open_stream(self.card, self.rate, self.channels, self.buffer, self.callback)
+        stream = open_stream(self.device, self.rate, self.channels, self.buffer, self.callback, self.wait)
         stream.start()
-        self.stream, self.problem, self.quiet_ticks = stream, "", 0
+        self.stream, self.problem, self._quiet_ticks = stream, "", 0
 
     def close(self) -> None:
         stream, self.stream = self.stream, None
@@ -48,6 +51,109 @@ class Port:
             closer = threading.Thread(target=stream.close, daemon=True)
             closer.start()
             closer.join(CLOSING_SECONDS)
+            self.interrupt()
+
+    def failure(self) -> str:
+        """Why the open stream is of no more use, if so. Ask once a tick."""
+        if (stream := self.stream) is None:
+            return ""
+        if error := stream.error:
+            return str(error) if isinstance(error, DeviceError) else f"{self.device.name} failed with {error!r}"
+        self._quiet_ticks = self._quiet_ticks + 1 if stream.called == self._last_call else 0
+        self._last_call = stream.called
+        silent = self._quiet_ticks * TICK_SECONDS > SILENT_SECONDS + self.buffer
+        return f"{self.device.name} has stopped: it was unplugged, or the sound server is dead" if silent else ""
+
+    def has_moved(self) -> bool:
+        with suppress(DeviceError):
+            return self.locate(self.device).name != self.device.name
+        return True
+
+
+class DeviceSupervisor:
+    """`changed(port)` is called, on the supervisor's thread, when a port's `problem` arises or ends."""
+
+    def __init__(self, changed: Callable[[Port], None]) -> None:
+        self._ports: tuple[Port, ...] = ()  # replaced whole, so that the worker can read it without the lock
+        self._changed = changed
+        self._lock = threading.Lock()  # held to open or close a port
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
+
+    @property
+    def problem(self) -> str:
+        return next((port.problem for port in self._ports if port.problem), "")
+
+    @property
+    def inputs(self) -> list[Port]:
+        return [port for port in self._ports if port.device.direction == "input" and not port.follows]
+
+    def add(self, port: Port) -> None:
+        """Open a port, and keep it open."""
+        node = port.device.node
+        if node and any(one.device.node and one.device.node.name == f"{node.name}.monitor" for one in self.inputs):
+            raise DeviceError(f"the input is the monitor of the output {port.device.name}, which would feed back")
+        _raise_priority()
+        with self._lock:
+            if not port.follows:
+                port.open()
+            self._ports += (port,)
+        if not self._thread.ident:
+            self._thread.start()
+
+    def remove(self, port: Port) -> None:
+        with self._lock:
+            self._ports = tuple(other for other in self._ports if other is not port)
+        port.close()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread.is_alive():
+            self._thread.join(CLOSING_SECONDS)
+        for port in self._ports:
+            port.close()
+
+    def _supervise(self) -> None:
+        if sys.platform == "win32":  # PortAudio's WASAPI code needs COM on the thread that starts a stream
+            ctypes.windll.ole32.CoInitialize(None)
+        for tick in count():
+            if self._closing.wait(TICK_SECONDS):
+                return
+            with self._lock:
+                for port in self._ports:
+                    self._watch(port, tick % FOLLOW_TICKS == 0)
+                self._rescan()
+                for port in self._ports:
+                    if not (port.stream or self._closing.is_set() or (port.follows and tick % FOLLOW_TICKS)):
+                        self._reopen(port)
+
+    def _watch(self, port: Port, look: bool) -> None:
+        problem = port.failure()
+        if problem and not port.follows:
+            port.problem = problem
+            self._changed(port)
+        if problem or (port.follows and look and port.stream and port.has_moved()):
+            port.close()
+
+    def _rescan(self) -> None:
+        """Only a rescan lets PortAudio find a device that was plugged in again, and it ends all its streams."""
+        direct = [port for port in self._ports if port.device.node is None]
+        if all(port.stream for port in direct) or any(port.stream for port in self.inputs if port in direct):
+            return
+        for port in direct:
+            port.close()
+        if not self._closing.wait(RESCAN_SECONDS):
+            rescan()
+
+    def _reopen(self, port: Port) -> None:
+        if port.device.direction == "output" and not port.device.node and any(one.problem for one in self.inputs):
+            return  # the next rescan would close it again
+        had_problem = bool(port.problem)
+        with suppress(DeviceError):
+            port.device = port.locate(port.device)
+            port.open()
+            if had_problem:
+                self._changed(port)
 
 
 def _raise_priority() -> None:
@@ -55,138 +161,3 @@ def _raise_priority() -> None:
     with suppress(AttributeError, OSError):
         if os.getpriority(os.PRIO_PROCESS, 0) == 0:  # any other value was the user's choice
             os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
-
-
-class DeviceSupervisor:
-    """`changed(port)` is called, on the rig's thread, when a port's `problem` arises or ends."""
-
-    def __init__(self, ports: list[Port], changed: Callable[[Port], None]) -> None:
-        self.ports = ports
-        self._changed = changed
-        self._stirred, self._closing = threading.Event(), threading.Event()
-        self._subscription: pulse.Subscription | None = None
-        self._deaf_until = 0.0
-        self._thread = threading.Thread(target=self._supervise, daemon=True)
-
-    @property
-    def problem(self) -> str:
-        return next((port.problem for port in self.ports if port.problem), "")
-
-    @property
-    def inputs(self) -> list[Port]:
-        return [port for port in self.ports if port.card.direction == "input"]
-
-    def start(self) -> None:
-        self._refuse_feedback()
-        if self.ports:
-            _raise_priority()
-        for port in self.ports:
-            port.open()
-        if self.ports:
-            self._subscribe()
-            self._thread.start()
-
-    def close(self) -> None:
-        self._closing.set()
-        self._stirred.set()
-        if self._thread.is_alive():
-            self._thread.join(CLOSING_SECONDS)
-        if self._subscription:
-            self._subscription.close()
-        for port in self.ports:
-            port.close()
-
-    def _refuse_feedback(self) -> None:
-        heard = {port.card.node.name for port in self.inputs if port.card.node}
-        for card in (port.card for port in self.ports if port.card.direction == "output"):
-            if card.node and f"{card.node.name}.monitor" in heard:
-                raise DeviceError(f"the input is the monitor of the output {card.name}, which would feed back")
-
-    def _subscribe(self) -> None:
-        if self._subscription:
-            self._subscription.close()
-        if any(port.card.node for port in self.ports):
-            self._subscription = pulse.Subscription(self._stir)
-            self._deaf_until = time.monotonic() + DEAF_SECONDS
-
-    def _stir(self, removed: tuple[str, int] | None) -> None:
-        """A stream whose node has gone is cut off at once, before the server has found it another."""
-        for port in self.ports:
-            stream = port.stream
-            if stream and stream.card.node and removed == (NODE_KINDS[port.card.direction], stream.card.node.index):
-                stream.detach()
-        self._stirred.set()
-
-    def _supervise(self) -> None:
-        next_tick = 0.0
-        while not self._closing.is_set():
-            if self._stirred.wait(max(next_tick - time.monotonic(), 0)) and not self._closing.is_set():
-                self._stirred.clear()
-                self._drop({id(port): self._misrouting(port) for port in self.ports})
-            if time.monotonic() >= next_tick and not self._closing.is_set():
-                self._drop({id(port): self._failure(port) for port in self.ports})
-                with suppress(DeviceError):
-                    self._reopen()
-                if time.monotonic() < self._deaf_until:
-                    self._stirred.set()
-                next_tick = time.monotonic() + TICK_SECONDS
-
-    def _misrouting(self, port: Port) -> str:
-        """When a node goes, the server moves its streams to another without a word."""
-        if port.stream is None or port.card.node is None:
-            return ""
-        kind = NODE_KINDS[port.card.direction]
-        try:
-            joined = pulse.joined_nodes(kind).get(port.stream.tag)
-        except DeviceError:
-            return f"the sound server has gone, and {port.card.name} with it"
-        if joined == port.card.node.index:
-            return ""
-        if joined is not None:
-            port.stream.detach()
-        present = {node.index: node.name for node in pulse.nodes(kind)}
-        if port.card.node.index not in present:
-            return f"{port.card.name} was disconnected"
-        return "" if joined is None else f"the sound server swapped {port.card.name} for {present.get(joined, joined)}"
-
-    def _failure(self, port: Port) -> str:
-        if port.stream is None:
-            return ""
-        if port.stream.error:
-            return f"{port.card.name} failed with {port.stream.error!r}"
-        port.quiet_ticks = port.quiet_ticks + 1 if port.stream.called == port.last_call else 0
-        port.last_call = port.stream.called
-        silent = port.quiet_ticks * TICK_SECONDS > SILENT_SECONDS + port.buffer
-        return f"{port.card.name} has stopped: it was unplugged, or the sound server is dead" if silent else ""
-
-    def _drop(self, problems: dict[int, str]) -> None:
-        for port in self.ports:
-            if problems[id(port)]:
-                port.problem = problems[id(port)]
-                self._changed(port)
-                port.close()
-                port.interrupt()
-
-    def _reopen(self) -> None:
-        away = [port for port in self.ports if port.stream is None]
-        listening = any(port.stream for port in self.inputs)
-        if not listening and any(port.card.node is None for port in away):
-            # Only a rescan finds a card that was plugged in again, and it ends every stream.
-            for port in self.ports:
-                port.close()
-                port.interrupt()
-            if self._closing.wait(RESCAN_SECONDS):
-                return
-            rescan()
-            away = self.ports
-        for port in sorted(away, key=lambda port: port.card.direction):
-            if port.card.direction == "output" and any(other.problem for other in self.inputs):
-                break
-            had_problem = bool(port.problem)
-            with suppress(DeviceError):
-                port.prepare()
-                port.card = renew(port.card)
-                port.open()
-                self._subscribe()
-                if had_problem:
-                    self._changed(port)

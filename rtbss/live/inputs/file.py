@@ -31,12 +31,13 @@ class FileInput(Input):
             self._events = [event for event in recording.events if event["type"] in REPLAYED_EVENTS]
         else:
             self._file, self.paths = stack.enter_context(open_audio(path)), (path,)
-            self._events = []
+            self.settings, self._events = Settings(), []
         self.name, self.rate, self.channels = path.resolve().name, self._file.rate, self._file.channels
+        self.notes = self._file.notes  # on damage
         self.duration = self._file.length / self.rate
         if plan.start >= self.duration:
             raise InputError(f"--start is {plan.start:g} s, but {self.name} lasts only {self.duration:.2f} s")
-        self.patient, self.loop, self._linger = plan.fast, plan.loop, plan.linger
+        self.blocking, self.loop, self._linger = plan.fast, plan.loop, plan.linger
         self.paused = False
         self._due: list[Event] = []
         self.seek(plan.start)
@@ -88,7 +89,7 @@ class FileInput(Input):
         if self._event < len(self._events):
             stop = min(stop, self._events[self._event]["sample"])
         now = time.perf_counter()
-        if self.patient:
+        if self.blocking:
             self.arrived = now
         else:
             self.arrived = max(self.arrived or now, now - RING_SECONDS)

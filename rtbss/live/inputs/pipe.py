@@ -22,7 +22,7 @@ class PipeInput(Input):
         if not (rate and channels):
             raise InputError("raw PCM has no header; give --input-rate and --input-channels")
         self.name, self.rate, self.channels = "standard input", rate, channels
-        self.patient = True
+        self.blocking = True
         self._chunks, self._format = chunks, plan.pcm_format
         self._frame_bytes = channels * pcm.FORMATS[plan.pcm_format].itemsize
         self._held = b""
@@ -43,7 +43,7 @@ class PipeInput(Input):
         frames = min(most, len(self._held) // self._frame_bytes)
         data, self._held = self._held[: frames * self._frame_bytes], self._held[frames * self._frame_bytes :]
         if self._paced:
-            # A sound card cannot take a file as fast as `cat` gives it. A live writer never meets this brake.
+            # A sound device cannot take a file as fast as `cat` gives it. A live writer never meets this brake.
             self._due = max(self._due, time.perf_counter() - WAIT_SECONDS) + 0.999 * frames / self.rate
             time.sleep(max(self._due - time.perf_counter(), 0))
         self.arrived = time.perf_counter()

@@ -10,13 +10,13 @@ from typing import Any
 class BackgroundWriter:
     """Runs calls in order on a thread of its own. After one fails, `error` is set and the rest are dropped.
 
-    `limit` bounds the summed weight of what waits. At the limit a `patient` spool makes the caller wait, and any
+    `limit` bounds the summed weight of what waits. At the limit a `blocking` writer makes the caller wait, and any
     other refuses the call.
     """
 
-    def __init__(self, limit: float, *, patient: bool = False) -> None:
+    def __init__(self, limit: float, *, blocking: bool = False) -> None:
         self.error: Exception | None = None
-        self._limit, self._patient = limit, patient
+        self._limit, self._blocking = limit, blocking
         self._calls: deque[tuple[Callable[[], Any], float]] = deque()
         self._load = 0.0
         self._closed = False
@@ -28,7 +28,7 @@ class BackgroundWriter:
         """Queue a call, and say whether it was taken. One of no weight always has room."""
         with self._changed:
             while weight and self._load >= self._limit and not self.error:
-                if not self._patient:
+                if not self._blocking:
                     return False
                 self._changed.wait()
             if self.error or self._closed:
@@ -52,7 +52,7 @@ class BackgroundWriter:
             self._changed.notify_all()
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Wait for a closed spool to finish, and say whether it has."""
+        """Wait for a closed writer to finish, and say whether it has."""
         self._thread.join(seconds)
         return not self._thread.is_alive()
 

@@ -9,50 +9,50 @@ import numpy as np
 from rtbss.io.folder import OutputFolder
 from rtbss.io.recording import Event, RecordingWriter
 from rtbss.live.outputs.background_writer import BackgroundWriter
-from rtbss.live.outputs.sink import Sink, Tell
-from rtbss.live.status import Controls
+from rtbss.live.outputs.sink import Sink
+from rtbss.live.status import Controls, Notify
 from rtbss.results import Piece
 
 BATCH_SECONDS = 0.25
 BACKLOG_BYTES = 128 << 20  # kept in memory for a disk that stalls
-PATIENT_BYTES = 4 << 20
+BLOCKING_BYTES = 4 << 20
 
 
 class DiskWriter:
     """When the disk is full or too slow it says so once and writes no more, so what is there has no hole."""
 
-    def __init__(self, what: str, patient: bool, tell: Tell) -> None:
+    def __init__(self, what: str, blocking: bool, notify: Notify) -> None:
         self.dead = False
-        self._what, self._tell = what, tell
-        self._spool = BackgroundWriter(PATIENT_BYTES if patient else BACKLOG_BYTES, patient=patient)
+        self._what, self._notify = what, notify
+        self._writer = BackgroundWriter(BLOCKING_BYTES if blocking else BACKLOG_BYTES, blocking=blocking)
 
     @property
     def failed(self) -> bool:
         """As `dead`, but known at once."""
-        return self.dead or self._spool.error is not None
+        return self.dead or self._writer.error is not None
 
     def put(self, size: int, function: Callable[..., Any], *arguments: Any) -> None:
-        if not self.dead and not self._spool.put(size, function, *arguments):
+        if not self.dead and not self._writer.put(size, function, *arguments):
             self._give_up()
 
     def close(self, last: Callable[[], Any]) -> None:
-        self._spool.close(last)
+        self._writer.close(last)
 
     def finished(self) -> bool:
-        done = self._spool.wait(0)
-        if self._spool.error and not self.dead:
+        done = self._writer.wait(0)
+        if self._writer.error and not self.dead:
             self._give_up()
         return done
 
     def _give_up(self) -> None:
         self.dead = True
-        self._tell("error", f"{self._what} has stopped: {self._spool.error or 'the disk is too slow'}")
+        self._notify("error", f"{self._what} has stopped: {self._writer.error or 'the disk is too slow'}")
 
 
 class FolderSink(Sink):
-    def __init__(self, folder: OutputFolder, patient: bool, tell: Tell) -> None:
+    def __init__(self, folder: OutputFolder, blocking: bool, notify: Notify) -> None:
         self._folder = folder
-        self._writer = DiskWriter(f"the output to {folder.folder}", patient, tell)
+        self._writer = DiskWriter(f"the output to {folder.folder}", blocking, notify)
         self._batch: list[Piece] = []
         self._samples = 0
 
@@ -60,18 +60,18 @@ class FolderSink(Sink):
         self._batch.append(piece)
         self._samples += len(piece.audio)
         if self._samples >= BATCH_SECONDS * self._folder.rate:
-            self.rest()
+            self.flush()
 
-    def rest(self) -> None:
+    def flush(self) -> None:
         batch, self._batch, self._samples = self._batch, [], 0
         if batch:
             size = sum(piece.audio.nbytes + (0 if piece.images is None else piece.images.nbytes) for piece in batch)
             self._writer.put(size, self._write, batch)
             self.dead = self._writer.dead
 
-    def close(self, whole: bool) -> None:
-        self.rest()
-        self._writer.close(lambda: self._folder.close(whole and not self._writer.failed))
+    def close(self, complete: bool) -> None:
+        self.flush()
+        self._writer.close(lambda: self._folder.close(complete and not self._writer.failed))
 
     def finished(self) -> bool:
         return self._writer.finished()
@@ -84,10 +84,10 @@ class FolderSink(Sink):
 class Recorder:
     """Keeps the raw input, and each event at the sample before which it took effect."""
 
-    def __init__(self, folder: Path, rate: int, channels: int, facts: dict[str, Any], patient: bool, tell: Tell):
+    def __init__(self, folder: Path, rate: int, channels: int, facts: dict[str, Any], blocking: bool, notify: Notify):
         self.folder, self._rate = folder, rate
         self._recording = RecordingWriter(folder, rate, channels, facts)
-        self.writer = DiskWriter(f"the recording in {folder}", patient, tell)
+        self.writer = DiskWriter(f"the recording in {folder}", blocking, notify)
         self._blocks: list[np.ndarray] = []
         self._events: list[Event] = []
         self._length = self._flushed = 0

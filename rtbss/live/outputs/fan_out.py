@@ -24,6 +24,12 @@ class Outputs:
         """Seconds in the latest recording."""
         return self._recorders[-1].seconds if self._recorders else 0.0
 
+    def add(self, sink: Sink) -> None:
+        self.sinks.append(sink)
+
+    def remove(self, sink: Sink) -> None:
+        self.sinks.remove(sink)
+
     def write(self, piece: Piece, arrived: float, controls: Controls, *, urgent: bool) -> None:
         for sink in self.sinks:
             if sink.urgent == urgent and not sink.dead:
@@ -47,16 +53,16 @@ class Outputs:
             if self.recorder.writer.dead:
                 self.stop_recording()
 
-    def rest(self) -> None:
+    def flush(self) -> None:
         for sink in self.sinks:
-            sink.rest()
+            sink.flush()
         if self.recorder:
             self.recorder.flush()
 
-    def close(self, whole: bool) -> None:
+    def close(self, complete: bool) -> None:
         self.stop_recording()
         for sink in self.sinks:
-            sink.close(whole)
+            sink.close(complete)
 
     def finished(self) -> bool:
         """Every one is asked, since that is when it reports a failure."""

@@ -16,20 +16,18 @@ MOST_GAIN_DB = 60
 PANS = (-0.4, 0.4, 0.0, -0.7, 0.7, -0.2, 0.2)  # by slot; talkers set apart are easier to follow
 
 
-class Mixer:
-    """Controls ramp, so that none clicks."""
+class Ramp:
+    """A matrix of gains, (inputs, outputs), that moves to each new value without a click."""
 
-    def __init__(self, rate: int, controls: Controls) -> None:
-        self._ramp = round(RAMP_SECONDS * rate)
-        self._controls = controls
-        self._gains = self._target = _gains(controls)
+    def __init__(self, rate: int, gains: np.ndarray) -> None:
+        self._length = round(RAMP_SECONDS * rate)
+        self._gains = self._target = gains
         self._left = 0  # samples of the present ramp
 
-    def process(self, piece: Piece, controls: Controls) -> np.ndarray:
-        """(samples, 2)"""
-        if controls is not self._controls:
-            self._controls, self._target, self._left = controls, _gains(controls), self._ramp
-        signals = np.column_stack([piece.audio, piece.reference])
+    def aim(self, gains: np.ndarray) -> None:
+        self._target, self._left = gains, self._length
+
+    def process(self, signals: np.ndarray) -> np.ndarray:
         mix = signals @ self._gains
         if self._left and len(mix):
             shares = np.minimum(np.arange(1, len(mix) + 1, dtype=np.float32) / self._left, 1)
@@ -37,6 +35,18 @@ class Mixer:
             self._left = max(self._left - len(mix), 0)
             self._gains = self._gains + shares[-1] * (self._target - self._gains) if self._left else self._target
         return mix
+
+
+class Mixer:
+    def __init__(self, rate: int, controls: Controls) -> None:
+        self._controls, self._ramp = controls, Ramp(rate, _gains(controls))
+
+    def process(self, piece: Piece, controls: Controls) -> np.ndarray:
+        """(samples, 2)"""
+        if controls is not self._controls:
+            self._controls = controls
+            self._ramp.aim(_gains(controls))
+        return self._ramp.process(np.column_stack([piece.audio, piece.reference]))
 
 
 def _gains(controls: Controls) -> np.ndarray:
@@ -52,17 +62,19 @@ def _gains(controls: Controls) -> np.ndarray:
     return gains
 
 
-def first_controls(plan: Plan, slots: int) -> Controls:
+def first_controls(plan: Plan, slots: int, focus: int | None) -> Controls:
     commands: list[Event] = [{"type": "gain", "slot": slot, "db": db} for slot, db in plan.gains]
     commands += [{"type": kind, "slot": slot, "on": True} for kind in ("solo", "mute") for slot in getattr(plan, kind)]
-    return reduce(changed, commands, Controls(gains=(0.0,) * slots))
+    return reduce(changed, commands, Controls(gains=(0.0,) * slots, focus=focus))
 
 
 def changed(controls: Controls, command: Event) -> Controls:
-    """The controls after a solo, mute, gain or raw command."""
+    """The controls after a solo, mute, gain, raw or focus command."""
     kind = command["type"]
     if kind == "raw":
         return replace(controls, raw=bool(command["on"]))
+    if kind == "focus":
+        return replace(controls, focus=command["source"])
     slot, slots = command["slot"], len(controls.gains)
     if slot not in range(1, slots + 1):
         raise InputError(f"there is no slot {slot} to {kind}; the slots are 1 to {slots}")

@@ -22,7 +22,7 @@ class PieceSink(Sink):
             self._missed = 0
             return
         if not self.lost:
-            self._link.tell("warning", f"{self.reader} is too slow, and misses some of the audio")
+            self._link.notify("warning", f"{self.reader} is too slow, and misses some of the audio")
         self.gaps += not self._missed
         self._missed += len(piece.audio)
         self.lost += len(piece.audio)
@@ -33,11 +33,15 @@ class PieceSink(Sink):
 
 class PcmSink(PieceSink):
     reader = "the reader of standard output"
-    is_stdout = True
 
     def __init__(self, link: Link, rate: int, slots: int, pcm_format: str) -> None:
         super().__init__(link, rate)
         self._limiter, self._format = Limiter(rate, slots), pcm_format
+
+    def write(self, piece: Piece, arrived: float, controls: Controls) -> None:
+        self.dead = self._link.stdout_closed
+        if not self.dead:
+            super().write(piece, arrived, controls)
 
     def _send(self, piece: Piece, seconds: float) -> bool:
         return self._link.send_audio("pcm", pcm.encode(self._limiter.process(piece.audio), self._format), seconds)

@@ -1,11 +1,7 @@
 """What every output of a session has in common."""
 
-from collections.abc import Callable
-
-from rtbss.live.status import Controls, Level
+from rtbss.live.status import Controls, Notify
 from rtbss.results import Piece
-
-Tell = Callable[[Level, str], None]  # gives the user one line
 
 
 class Sink:
@@ -14,20 +10,22 @@ class Sink:
     lost = 0  # frames that it missed
     gaps = 0  # the breaks that they made
     delay = 0.0  # seconds from capture to output, without the engine's
-    urgent = False  # a card is waiting, so it is served before the sources are named
-    is_stdout = False
+    urgent = False  # a device is waiting, so it is served before the sources are named
     dead = False  # it has failed for good, and said so
 
     def write(self, piece: Piece, arrived: float, controls: Controls) -> None:
         """`arrived` is the time at which the newest input sample came."""
         raise NotImplementedError
 
-    def rest(self) -> None:
+    def flush(self) -> None:
         """The input has paused, so hold nothing back."""
 
-    def close(self, whole: bool) -> None:
-        """Begin to finish. A run is not `whole` if it failed, was cancelled or had no audio."""
+    def close(self, complete: bool) -> None:
+        """Begin to finish. A run is not `complete` if it failed, was cancelled or had no audio."""
 
     def finished(self) -> bool:
         """Asked after `close`, until it is true."""
         return True
+
+
+Tell = Notify

@@ -1,7 +1,5 @@
 """The separator as a session drives it. What comes out depends only on the samples and the events among them."""
 
-from dataclasses import replace
-
 import numpy as np
 import soxr
 
@@ -51,12 +49,5 @@ class Engine:
         return self._separate(tail)
 
     def _separate(self, block: np.ndarray) -> list[Piece]:
-        pieces = map(_from_zero, self._separator.feed(block))
+        pieces = (piece if piece.start >= 0 else piece.cut(0, piece.stop) for piece in self._separator.feed(block))
         return [piece for piece in pieces if len(piece.audio) or piece.snapshots]
-
-
-def _from_zero(piece: Piece) -> Piece:
-    if (early := -piece.start) <= 0:
-        return piece
-    images = None if piece.images is None else piece.images[early:]
-    return replace(piece, start=0, audio=piece.audio[early:], reference=piece.reference[early:], images=images)

@@ -26,34 +26,38 @@ class Link:
         self.pcm: queue.Queue[bytes] = queue.Queue(maxsize=1)
         self.stopping = threading.Event()
         self.cancelled = False
-        self.holds_nothing = True  # no file or device is open yet, so to stop is to exit
-        self.last_status: Status | None = None
+        self.stdout_closed = False
+        self._may_exit = True  # no file or device is open yet, so to stop is to exit
         self._incoming, self._outgoing = incoming, outgoing
         self._lock = threading.Lock()
         self._reports = BackgroundWriter(KEPT_REPORTS)
         self._audio = BackgroundWriter(AUDIO_SECONDS)
         threading.Thread(target=self._listen, daemon=True).start()
 
+    def forbid_exit(self) -> None:
+        """Files and devices are about to be opened. From now on the worker must end the session itself."""
+        self._may_exit = False
+
     def wait_for_reader(self) -> None:
         """From now on, block instead of dropping audio that the parent is slow to take."""
-        self._audio = BackgroundWriter(1.0, patient=True)
+        self._audio.close()
+        self._audio = BackgroundWriter(1.0, blocking=True)
 
-    def tell(self, level: Level, text: str) -> None:
+    def notify(self, level: Level, text: str) -> None:
         self._reports.put(0, self._send, "notice", Notice(level, text))
 
-    def report(self, news: Status | Snapshot) -> None:
-        self._reports.put(1, self._send, "status" if isinstance(news, Status) else "snapshot", news)
+    def report(self, news: Status | Snapshot, *, last: bool = False) -> None:
+        """The `last` one is never dropped."""
+        self._reports.put(0 if last else 1, self._send, "status" if isinstance(news, Status) else "snapshot", news)
 
     def send_audio(self, kind: str, body: Any, seconds: float) -> bool:
         return self._audio.put(seconds, self._send, kind, body)
 
     def finish(self, error: Exception | None) -> None:
-        """Deliver what waits, and then the last word."""
-        for spool in (self._audio, self._reports):
-            spool.close()
-            spool.wait()
-        if self.last_status:
-            self._send("status", self.last_status)
+        """Deliver what waits, and then the message that ends the session."""
+        for writer in (self._audio, self._reports):
+            writer.close()
+            writer.wait()
         self._send("end", error and (type(error).__name__, str(error)))
 
     def _send(self, kind: str, body: Any) -> None:
@@ -69,6 +73,8 @@ class Link:
                 self._stop()
             elif body["type"] == "cancel":
                 self.cancelled = True
+            elif body["type"] == "stdout_closed":
+                self.stdout_closed = True
             else:
                 self.commands.append(body)
         self._stop()
@@ -84,7 +90,7 @@ class Link:
 
     def _stop(self) -> None:
         self.stopping.set()
-        if self.holds_nothing:  # compiling cannot be interrupted
+        if self._may_exit:  # compiling cannot be interrupted
             try:
                 self._send("end", None)
             finally:

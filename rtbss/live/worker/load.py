@@ -8,7 +8,7 @@ MOST_BACKLOG, CLEAR_BACKLOG = 1.0, 0.1  # seconds; far less than the ring holds
 HOLD_SECONDS = 1.0
 
 
-class Load:
+class LoadShedder:
     def __init__(self) -> None:
         self.share = 0.0  # of real time
         self.shedding = False

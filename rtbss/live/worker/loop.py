@@ -13,14 +13,13 @@ import numpy as np
 from rtbss.errors import RtbssError
 from rtbss.io.recording import Event
 from rtbss.live.devices.supervisor import DeviceSupervisor, Port
-from rtbss.live.inputs.device import DeviceInput
 from rtbss.live.inputs.file import FileInput
 from rtbss.live.outputs import mixer
 from rtbss.live.outputs.fan_out import Outputs
 from rtbss.live.plan import Plan
 from rtbss.live.status import State, Status
 from rtbss.live.worker.link import Link
-from rtbss.live.worker.load import Load
+from rtbss.live.worker.load import LoadShedder
 from rtbss.live.worker.meters import Meter
 from rtbss.live.worker.names import Names
 from rtbss.live.worker.setup import Setup
@@ -33,19 +32,22 @@ DISK_SECONDS = 60.0  # how long the end waits for a disk that does not answer
 WARNING_SECONDS = 10.0  # between warnings of one kind
 
 
-class Runner:
+class Worker:
     def __init__(self, plan: Plan, link: Link, stack: ExitStack) -> None:
         self._plan, self._link = plan, link
         self._setup = setup = Setup(plan, link, stack)
         self._input = setup.input
-        self._names = Names(plan, setup.rate, link.tell)
+        self._names = Names(plan, setup.rate, link.notify)
         self._engine = setup.make_engine(lambda done: link.report(Status("compiling", done)))
         self._format = setup.format(self._engine)
-        self._controls = mixer.first_controls(plan, self._engine.slots)
-        self._input_meter, self._output_meter = Meter(self._input.channels), Meter(self._engine.slots)
-        self._load = Load()
-        self._rig = DeviceSupervisor(setup.ports, self._port_changed)
+        self._controls = mixer.first_controls(plan, self._engine.slots, None if setup.settings.focus is None else 1)
+        self._input_meter, self._output_meter = Meter(self._format.channels), Meter(self._engine.slots)
+        self._load = LoadShedder()
+        self._supervisor = DeviceSupervisor(self._port_changed)
         self._outputs = Outputs()
+        from rtbss.live.worker.device_outputs import DeviceOutputs  # late, since it loads numba
+
+        self._devices = stack.enter_context(DeviceOutputs(setup, self._outputs, self._supervisor, link.notify))
         self._device_events: deque[Event] = deque()
         self._taken = self._lost = self._dropouts = 0  # input frames, input frames, breaks
         self._reported = self._fed = 0.0
@@ -53,30 +55,30 @@ class Runner:
 
     def run(self) -> None:
         self._obey()  # what was sent while the kernels loaded holds from the first sample
-        self._link.holds_nothing = False
+        self._link.forbid_exit()
         gc.freeze()  # a collection need not walk numba's many objects
-        whole = False
+        complete = False
         try:
             self._open()
             while self._step():
                 self._obey()
                 self._report(self._state())
-            if self._input.absence:
-                self._apply({"type": "dropout", "frames": self._input.absence})
-                self._input.absence = 0
+            if frames := self._input.settle_absence():
+                self._apply({"type": "dropout", "frames": frames})
             if self._taken:
                 self._deliver(self._engine.drain())
-            whole = self._taken > 0 and not self._link.cancelled
+            complete = self._taken > 0 and not self._link.cancelled
         finally:
-            self._close(whole)
+            self._close(complete)
 
     def _open(self) -> None:
-        self._outputs.sinks = self._setup.open_streams(self._controls)
-        self._rig.start()
+        self._devices.open(self._controls)
+        for sink in self._setup.open_streams(self._engine.slots):
+            self._outputs.add(sink)
         if self._plan.record:  # first, since it wants an empty folder and the other may be inside it
             self._record(Path(self._plan.record))
         if self._plan.folder:
-            self._outputs.sinks.append(self._setup.open_folder(Path(self._plan.folder)))
+            self._outputs.add(self._setup.open_folder(Path(self._plan.folder)))
         self._link.report(self._status("running"))
 
     def _step(self) -> bool:
@@ -89,23 +91,23 @@ class Runner:
         stopping = self._link.stopping.is_set() and source.unread < BLOCK_SECONDS
         if wanted <= 0 or source.ended or stopping or self._outputs.all_dead:
             return False
-        most = (FAST_BLOCK_SECONDS if source.patient and not self._plan.is_heard else BLOCK_SECONDS) * source.rate
+        most = (FAST_BLOCK_SECONDS if source.blocking and not self._plan.is_heard else BLOCK_SECONDS) * source.rate
         block = source.read(round(min(most, wanted)))
         if len(block):
             self._process(block)
         elif self._state() != "running" or time.perf_counter() - self._fed > IDLE_SECONDS:
-            self._outputs.rest()
+            self._outputs.flush()
         return True
 
     def _process(self, block: np.ndarray) -> None:
         began = time.perf_counter()
         self._deliver(self._engine.feed(block))
         self._outputs.record(block)
-        self._input_meter.add(block)
+        self._input_meter.add(block[:, : self._format.channels])
         self._taken += len(block)
         self._fed = time.perf_counter()
         self._load.update(self._fed - began, len(block) / self._input.rate, self._input.backlog)
-        if isinstance(self._input, DeviceInput) and self._load.shedding != self._engine.shedding:
+        if self._input.is_live and self._load.shedding != self._engine.shedding:
             self._apply({"type": "shed", "on": self._load.shedding})
             if self._load.shedding:
                 self._warn("shed", "the computer is not keeping up; learning pauses so that the audio goes on")
@@ -118,8 +120,11 @@ class Runner:
             self._output_meter.add(piece.audio)
             for snapshot in piece.snapshots:
                 self._link.report(snapshot)
+                for retired, into in snapshot.merges:
+                    if self._controls.focus == retired:
+                        self._controls = replace(self._controls, focus=into)
                 for warning in snapshot.warnings:
-                    self._link.tell("warning", warning)
+                    self._link.notify("warning", warning)
 
     def _obey(self) -> None:
         while self._device_events:
@@ -128,7 +133,7 @@ class Runner:
             try:
                 self._command(self._link.commands.popleft())
             except RtbssError as error:
-                self._link.tell("error", str(error))
+                self._link.notify("error", str(error))
 
     def _command(self, command: Event) -> None:
         kind, source = command["type"], self._input
@@ -137,14 +142,13 @@ class Runner:
         elif kind == "enrol":
             self._names.enrol(command["source"], command["name"], Path(command["model"]))
             self._apply({"type": "name", "source": command["source"], "name": command["name"]})
-        elif kind == "stdout_closed":
-            for sink in self._outputs.sinks:
-                sink.dead |= sink.is_stdout
+        elif kind == "focus_microphone":
+            self._devices.switch_focus_microphone(command["on"])
         elif kind in ("pause", "seek", "loop"):
             if isinstance(source, FileInput):
                 source.steer(command)
         else:
-            if kind in ("solo", "mute", "gain", "raw"):
+            if kind in ("solo", "mute", "gain", "raw", "focus"):
                 self._controls = mixer.changed(self._controls, command)
             self._apply(command)
 
@@ -166,34 +170,36 @@ class Runner:
             self._outputs.start_recording(recorder, self._engine.state())
 
     def _port_changed(self, port: Port) -> None:
-        name = port.card.name
+        name = port.device.name
         self._device_events.append({"type": "device", "name": name, "problem": port.problem or None})
         if port.problem:
-            self._link.tell("warning", f"{port.problem}; waiting for it to return")
+            self._link.notify("warning", f"{port.problem}; waiting for it to return")
         else:
-            self._link.tell("info", f"{name} is back; resumed")
+            self._link.notify("info", f"{name} is back; resumed")
 
     def _warn(self, kind: str, text: str) -> None:
         if time.perf_counter() - self._warned.get(kind, -math.inf) > WARNING_SECONDS:
             self._warned[kind] = time.perf_counter()
-            self._link.tell("warning", text)
+            self._link.notify("warning", text)
 
-    def _close(self, whole: bool) -> None:
-        self._outputs.close(whole)
+    def _close(self, complete: bool) -> None:
+        self._outputs.close(complete)
         deadline = time.perf_counter() + DISK_SECONDS
         while not (self._outputs.finished() and self._names.finished()):
             if time.perf_counter() > deadline:
-                self._link.tell("error", f"the disk has not answered for {DISK_SECONDS:g} s; the files lack their end")
+                self._link.notify(
+                    "error", f"the disk has not answered for {DISK_SECONDS:g} s; the files lack their end"
+                )
                 break
             self._report("stopping")
             time.sleep(0.005)
-        self._link.last_status = self._status("stopping")
-        self._rig.close()
+        self._link.report(self._status("stopping"), last=True)
+        self._supervisor.close()
 
     def _state(self) -> State:
         if isinstance(self._input, FileInput) and self._input.paused:
             return "finished" if self._input.at_end else "paused"
-        return "waiting" if any(port.problem for port in self._rig.inputs) else "running"
+        return "waiting" if any(port.problem for port in self._supervisor.inputs) else "running"
 
     def _report(self, state: State) -> None:
         if (now := time.perf_counter()) - self._reported >= REPORT_SECONDS:
@@ -203,15 +209,20 @@ class Runner:
     def _status(self, state: State) -> Status:
         now, source, sinks = time.perf_counter(), self._input, self._outputs.sinks
         input_levels, clipping = self._input_meter.take(now, state == "running")
-        capture = sum(port.stream.latency for port in self._rig.inputs if port.stream) + source.unread
+        capture = sum(port.stream.latency for port in self._supervisor.inputs if port.stream) + source.unread
         file = source if isinstance(source, FileInput) else None
         recorder = self._outputs.recorder
         return Status(
             state=state,
             progress=1.0,
-            problem=self._rig.problem,
+            problem=self._supervisor.problem,
             format=self._format,
-            controls=replace(self._controls, frozen=self._engine.frozen, loop=bool(file and file.loop)),
+            controls=replace(
+                self._controls,
+                frozen=self._engine.frozen,
+                loop=bool(file and file.loop),
+                focus_microphone=self._devices.has_focus_microphone,
+            ),
             time=self._taken / source.rate,
             position=file.position if file else 0.0,
             input_levels=input_levels,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rtbss.dsp.clipping import clipped
 from rtbss.live.status import SILENCE_DB
 
-CLIPPED = 0.999
 CLIP_HOLD_SECONDS = 1.0
 
 
@@ -25,7 +25,7 @@ class Meter:
         if self._blocks:
             by_channel = np.abs(np.concatenate(self._blocks).T, order="C")
             self._peaks, self._blocks = np.nan_to_num(by_channel.max(1, initial=0), posinf=1).astype(float), []
-            self._clipped_at[self._peaks >= CLIPPED] = now
+            self._clipped_at[clipped(by_channel)] = now
         elif not flowing:
             self._peaks[:] = 0
         levels = 20 * np.log10(np.maximum(self._peaks, 10 ** (SILENCE_DB / 20)))

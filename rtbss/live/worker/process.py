@@ -59,8 +59,8 @@ class EngineProcess:
             env=os.environ | _ONE_THREAD,
         )
         self.pid = self._process.pid
-        self._outbox = BackgroundWriter(_PIPE_BYTES, patient=True)
-        self._pcm = BackgroundWriter(_PIPE_BYTES, patient=True)
+        self._outbox = BackgroundWriter(_PIPE_BYTES, blocking=True)
+        self._pcm = BackgroundWriter(_PIPE_BYTES, blocking=True)
         self._outbox.put(0, wire.send, self._process.stdin, described)
         threading.Thread(target=self._follow, daemon=True).start()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -145,8 +145,8 @@ class EngineProcess:
         if not finished:
             cause = f"by signal {-code}" if code < 0 else f"with {last_words or f'status {code}'}"
             self.error = self.error or errors.RtbssError(f"the engine was ended {cause}")
-            if self.plan.virtual_microphones:
-                with suppress(errors.DeviceError):
+            with suppress(errors.DeviceError):
+                if self.plan.is_heard or self.status.controls.focus_microphone:
                     clear_leftovers()
         self.status = replace(self.status, state="ended")
         self._ended.set()
