@@ -12,7 +12,7 @@ import numpy as np
 import rtbss
 from benchmarks.scoring import si_sdr
 from benchmarks.speech_corpus import FOLDS, RATE, kitchen, played, read, responses, speakers
-from rtbss.methods.common.pieces import collect, trimmed
+from rtbss.methods.common.pieces import collect
 from rtbss.offline.simulate import Talker, simulate
 from rtbss.recognition.classifier import train
 from rtbss.recognition.clips import training_frames
@@ -51,7 +51,7 @@ def separated(mix):
 
 def carried_names(pieces, references):
     """For each talker, at each snapshot while it speaks: the name that its output bore at that moment."""
-    result = collect(trimmed(pieces, len(references)), len(references))
+    result = collect((piece.cut(0, len(references)) for piece in pieces), len(references))
     ids = si_sdr(references[:, :, None], result.sources[:, None]).argmax(1) + 1
     for id, turns in zip(ids, TURNS, strict=True):
         speaking = [snapshot for snapshot in result.tracks if any(on < snapshot.time <= off for on, off in turns)]

@@ -39,11 +39,13 @@ def command(
     if undo and (merge or drop or name or move):
         raise InputError("--undo takes back the last edit, and goes with no other option")
     meeting = read_meeting(folder)
-    groups = ([_source(word, meeting) for word in text.split(",")] for text in merge or ())
-    edits: list[edit.Edit] = [edit.Merge(first, tuple(rest)) for first, *rest in groups]
-    edits += [_naming(text, meeting) for text in name or ()]
-    edits += [_moving(text, meeting) for text in move or ()]
-    edits += map(edit.Drop, dict.fromkeys(_source(word, meeting) for text in drop or () for word in text.split(",")))
+    names = {id: source.name for id, source in meeting.sources.items()}
+    groups = ([_source(word, names) for word in text.split(",")] for text in merge or ())
+    namings = [_naming(text, names) for text in name or ()]
+    edits: list[edit.Edit] = [*(edit.Merge(first, tuple(rest)) for first, *rest in groups), *namings]
+    names |= {naming.id: edit.checked_name(naming.name) for naming in namings}
+    edits += [_moving(text, names) for text in move or ()]
+    edits += map(edit.Drop, dict.fromkeys(_source(word, names) for text in drop or () for word in text.split(",")))
     if undo or edits:
         with progress_bar("Editing") as progress:
             lines = edit.undo(folder) if undo else edit.edit(folder, edits, progress)
@@ -52,11 +54,11 @@ def command(
     print(_listing(meeting))
 
 
-def _source(word: str, meeting: "Meeting") -> int:
+def _source(word: str, names: dict[int, str | None]) -> int:
     word = word.strip()
     if found := re.fullmatch(r"(?:source)?(\d{1,9})(?:\.wav)?", word):
         return int(found[1])
-    ids = [id for id, source in meeting.sources.items() if (source.name or "").casefold() == word.casefold() != ""]
+    ids = [id for id, name in names.items() if (name or "").casefold() == word.casefold() != ""]
     if len(ids) > 1:
         raise InputError(f"sources {' and '.join(map(str, ids))} are both called {word}; give the id")
     if not ids:
@@ -64,16 +66,16 @@ def _source(word: str, meeting: "Meeting") -> int:
     return ids[0]
 
 
-def _naming(text: str, meeting: "Meeting") -> "Name":
+def _naming(text: str, names: dict[int, str | None]) -> "Name":
     from rtbss.meeting.edit import Name
 
     source, equals, name = text.partition("=")
     if not equals:
         raise InputError(f"--name takes a source and its name, such as 3=Ann; not {text!r}")
-    return Name(_source(source, meeting), name)
+    return Name(_source(source, names), name)
 
 
-def _moving(text: str, meeting: "Meeting") -> "Move":
+def _moving(text: str, names: dict[int, str | None]) -> "Move":
     from rtbss.meeting.edit import NEW, Move
 
     if not (found := re.fullmatch(f"{_TIME}-{_TIME}:([^:=]+)=(.+)", text)):
@@ -81,9 +83,7 @@ def _moving(text: str, meeting: "Meeting") -> "Move":
     start, stop = (
         sum(float(part) * 60**n for n, part in enumerate(time.split(":")[::-1])) for time in found.group(1, 2)
     )
-    return Move(
-        start, stop, _source(found[3], meeting), NEW if found[4].strip() == "new" else _source(found[4], meeting)
-    )
+    return Move(start, stop, _source(found[3], names), NEW if found[4].strip() == "new" else _source(found[4], names))
 
 
 def _listing(meeting: "Meeting") -> str:

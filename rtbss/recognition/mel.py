@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
+from rtbss.dsp.mel import mel_bank, mel_position
 from rtbss.dsp.stft import frame_size, hann
 
 BANDS = 40
@@ -16,8 +17,7 @@ HOP_SECONDS = 0.016
 
 def to_mel(hertz: np.ndarray) -> np.ndarray:
     """In bands: band b peaks at b."""
-    low, high = np.log1p(LOWEST / 700), np.log1p(HIGHEST / 700)
-    return (np.log1p(hertz / 700) - low) / (high - low) * (BANDS + 1) - 1
+    return mel_position(hertz, BANDS, LOWEST, HIGHEST)
 
 
 @cache
@@ -39,7 +39,7 @@ class MelBank:
         hertz = np.fft.rfftfreq(self.size, 1 / rate)
         self.hertz = hertz[hertz <= HIGHEST]
         self._window = hann(self.size) * np.float32((2 / self.size / (hann(self.size) ** 2).sum()) ** 0.5)
-        weights = np.maximum(0, 1 - abs(to_mel(self.hertz)[:, None] - np.arange(BANDS)))
+        weights = mel_bank(self.hertz, BANDS, LOWEST, HIGHEST)
         self.weights = weights.astype(np.float32)  # (bins, BANDS)
         self.heard = int(np.clip(to_mel(np.array(0.475 * rate)) + 1e-3, 1, BANDS))  # bands below the rate's limit
         # The Hann window correlates the errors in neighbouring bins, so a band varies more than its bins would apart.

@@ -1,7 +1,6 @@
 """A classifier as an .npz of plain arrays. docs/formats.md gives the format."""
 
 import os
-import tempfile
 import zipfile
 import zlib
 from dataclasses import fields
@@ -12,6 +11,7 @@ import numpy as np
 from rtbss.errors import InputError, OutputError, writing
 from rtbss.recognition.classifier import CEPSTRA, Classifier
 from rtbss.recognition.markov import Markov
+from rtbss.rewriting import replacing
 
 FORMAT, VERSION = "rtbss-classifier", 1
 _LARGEST = 1 << 30  # bytes, unpacked: some thousands of labels
@@ -28,21 +28,21 @@ def check_replaceable(path: Path) -> None:
 
 
 def save_model(model: Classifier, path: Path) -> None:
-    """Write to exactly `path`. An earlier model there stays until the new one is whole."""
+    """Write to exactly `path`. An earlier model there stays until the new one is whole.
+
+    A model tells people by their voices, so only its owner may read a new file.
+    """
     check_replaceable(path)
     arrays = {name: np.array([getattr(one, name) for one in model.classes]) for name in _PARAMETERS}
     arrays |= {f"background_{name}": getattr(model.background, name) for name in _PARAMETERS}
     facts = {"format": FORMAT, "version": VERSION, "labels": model.labels, "thresholds": model.thresholds}
     arrays |= {name: np.array(value) for name, value in facts.items()}
     with writing(path):
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".rtbss-", dir=path.parent) as folder:
-            with (draft := Path(folder, "model")).open("wb") as file:
-                np.savez(file, allow_pickle=False, examples=model.examples, **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, private=True) as draft, draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, examples=model.examples, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def _checked(arrays: list[np.ndarray], size: int) -> Markov:
