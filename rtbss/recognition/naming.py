@@ -73,6 +73,10 @@ class Namer:
         """Change the model, as after an enrolment. Any thread may call it. Names stay until there is evidence."""
         self.model = model
 
+    def names(self) -> dict[int, str]:
+        """By id, on all the evidence so far."""
+        return {id: talker.name for id, talker in self._talkers.items() if talker.name}
+
     def voice(self, source: int) -> Voice:
         talker = self._talkers.get(source, _Talker())
         if (seconds := talker.samples / self._bank.rate) < LEAST_TO_ENROL:
@@ -92,7 +96,7 @@ class Namer:
         return replace(piece, snapshots=tuple(map(self._named, piece.snapshots)))
 
     def _named(self, snapshot: Snapshot) -> Snapshot:
-        names = {id: talker.name for id, talker in self._talkers.items() if talker.name}
+        names = self.names()
         sources = (
             replace(source, name=names[source.id]) if source.id in names else source for source in snapshot.sources
         )

@@ -86,6 +86,7 @@ class Worker:
         source = self._input
         for event in source.events():
             self._apply(event)
+        self._names.advance(self._taken, source, self._outputs.recorder)
         wanted = math.inf if self._plan.seconds is None else round(self._plan.seconds * source.rate) - self._taken
         wanted -= source.time_away
         stopping = self._link.stopping.is_set() and source.unread < BLOCK_SECONDS
@@ -156,7 +157,8 @@ class Worker:
         """Everything that timing decides passes through here, and so into the recording."""
         self._engine.apply(event)
         self._names.apply(event)
-        if self._outputs.recorder:
+        is_replayed_name = event["type"] == "name" and "sample" in event  # its id is another run's
+        if self._outputs.recorder and not is_replayed_name:
             self._outputs.recorder.note(event)
         if event["type"] == "dropout" and isinstance(event.get("frames"), int):
             self._lost, self._dropouts = self._lost + event["frames"], self._dropouts + 1

@@ -6,40 +6,74 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rtbss.errors import InputError, RtbssError
-from rtbss.io.recording import Event
-from rtbss.live.outputs.sink import Tell
+from rtbss.io.recording import Event, is_recording, open_recording
+from rtbss.live.inputs.file import FileInput
+from rtbss.live.inputs.input import Input
+from rtbss.live.outputs.disk import Recorder
 from rtbss.live.plan import Plan
-from rtbss.results import Piece, Snapshot
+from rtbss.live.status import Notify
+from rtbss.meeting.recorded_names import NameLog, NameMatcher, began_with_session
+from rtbss.results import Piece, Snapshot, final_ids
 
 if TYPE_CHECKING:
     from rtbss.recognition.naming import Namer, Voice
 
 
 class Names:
-    """A typed name overrules the model's. With `Plan.detail`, talkers can be enrolled even with no model yet."""
+    """A typed name overrules a recorded one, and that the model's.
 
-    def __init__(self, plan: Plan, rate: int, tell: Tell) -> None:
-        self._typed: dict[int, str] = {}  # by source id
-        self._tell = tell
+    With `Plan.detail`, talkers can be enrolled even with no model yet.
+    """
+
+    def __init__(self, plan: Plan, rate: int, notify: Notify) -> None:
+        self._typed: dict[int, str] = {}  # by source id; empty where a name was taken away
+        self._recorded: dict[int, str] = {}
+        self._merges: list[tuple[int, int]] = []
+        self._rate, self._notify = rate, notify
         self._namer: Namer | None = None
+        self._matcher: NameMatcher | None = None
+        self._log: NameLog | None = None
+        self._recorder: Recorder | None = None
         self._enrolling = threading.Lock()
         self._enrolments: list[threading.Thread] = []
         if plan.names or plan.detail:
             from rtbss.recognition import model_file, naming
 
             self._namer = naming.Namer(rate, model_file.load_model(Path(plan.names)) if plan.names else None)
+        if plan.file is not None and is_recording(path := Path(plan.file)):
+            with open_recording(path) as recording:
+                matcher = NameMatcher(recording.events, rate, same_ids=(same_ids := began_with_session(path)))
+            self._matcher = matcher if matcher.has_names else None
+            if matcher.has_names and not (matcher.has_levels or same_ids):
+                notify("warning", "the recording began in mid-session, and does not tell whose its names are")
 
     def apply(self, event: Event) -> None:
+        """A name that comes from a recording has its `sample`, and an id of another run: `advance` deals with those."""
         match event:
-            case {"type": "name", "source": int(source), "name": name}:
+            case {"type": "name", "source": int(source), "name": name} if "sample" not in event:
+                source = final_ids(self._merges).get(source, source)
                 self._typed[source] = str(name or "")
+                if self._log:
+                    self._log.noted(event["source"], self._typed[source])
+
+    def advance(self, taken: int, source: Input, recorder: Recorder | None) -> None:
+        """Before each block, with the count of input frames so far: follow a recording that is played, or made."""
+        if self._matcher and isinstance(source, FileInput):
+            self._matcher.locate(taken / source.rate, source.position)
+            self._recorded = self._matcher.names(round(source.position * source.rate))
+        if recorder is not self._recorder:
+            self._recorder, self._log = recorder, recorder and NameLog(self._rate, taken / source.rate)
+        if recorder and self._log:
+            for event in self._log.events(self._recorded | self._typed):
+                recorder.note(event)
 
     def feed(self, piece: Piece) -> Piece:
         """The same piece, with names in its snapshots."""
+        for follower in (self._matcher, self._log):
+            if follower:
+                follower.feed(piece)
         piece = self._namer.feed(piece) if self._namer else piece
-        if piece.snapshots and self._typed:
-            return replace(piece, snapshots=tuple(map(self._named, piece.snapshots)))
-        return piece
+        return replace(piece, snapshots=tuple(map(self._named, piece.snapshots))) if piece.snapshots else piece
 
     def enrol(self, source: int, name: str, path: Path) -> None:
         """Learn a source's voice on another thread, and add it to the model at `path`."""
@@ -61,10 +95,17 @@ class Names:
                 model = enrol(load_model(path) if path.exists() else namer.model, name, voice.clips())
                 save_model(model, path)
                 namer.use(model)
-            self._tell("info", f"{name} is enrolled in {path}")
+            self._notify("info", f"{name} is enrolled in {path}")
         except RtbssError as error:
-            self._tell("error", str(error))
+            self._notify("error", str(error))
 
     def _named(self, snapshot: Snapshot) -> Snapshot:
-        sources = (replace(source, name=self._typed.get(source.id) or source.name) for source in snapshot.sources)
+        self._merges += snapshot.merges
+        for id, into in snapshot.merges:
+            for names in (self._typed, self._recorded):
+                if (name := names.pop(id, "")) and not names.get(into):
+                    names[into] = name
+        if not (names := self._recorded | self._typed):
+            return snapshot
+        sources = (replace(source, name=names.get(source.id) or source.name) for source in snapshot.sources)
         return replace(snapshot, sources=tuple(sources))
