@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # for editors
     from rtbss.errors import InputError, RtbssError
-    from rtbss.live.listen import listen
+    from rtbss.live.listen import listen, utterances
+    from rtbss.meeting.utterances import Utterance
     from rtbss.methods.runner.run import separate
     from rtbss.results import Piece, Separation, Snapshot, SourceState
     from rtbss.stream.separator import Separator, warm_up
@@ -24,6 +25,8 @@ _HOMES = {
     "Separation": "rtbss.results",
     "separate": "rtbss.methods.runner.run",
     "listen": "rtbss.live.listen",
+    "utterances": "rtbss.live.listen",
+    "Utterance": "rtbss.meeting.utterances",
 }
 __all__ = [
     "InputError",
@@ -33,8 +36,10 @@ __all__ = [
     "Separator",
     "Snapshot",
     "SourceState",
+    "Utterance",
     "listen",
     "separate",
+    "utterances",
     "warm_up",
 ]
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rtbss.cli.events import Captions, EventOptions, Language, Model
 from rtbss.cli.options import Names, Rate, with_settings
 from rtbss.errors import InputError, RtbssError
 from rtbss.settings import Settings
@@ -27,6 +28,9 @@ def command(
     ] = None,
     *,
     names: Names = None,
+    captions: Captions = False,
+    model: Model = None,
+    language: Language = None,
     settings: Settings,
     rate: Rate = None,
 ) -> None:
@@ -38,14 +42,16 @@ def command(
 
     if recording is not None and not recording.exists():
         raise InputError(f"{recording} does not exist")
-    open_dashboard(Plan(file=recording, settings=settings, rate=rate, names=names), exactly=False)
+    plan = Plan(file=recording, settings=settings, rate=rate, names=names)
+    open_dashboard(plan, exactly=False, captions=EventOptions(None, captions, model, language))
 
 
-def open_dashboard(plan: "Plan", *, exactly: bool = True) -> None:
+def open_dashboard(plan: "Plan", *, exactly: bool = True, captions: EventOptions | None = None) -> None:
     """Show the window, running `plan`, until the user closes it."""
     if obstacle := screen_obstacle():
         raise RtbssError(f"the dashboard cannot open: {obstacle}")
-    import_module("rtbss_gui.app").main(plan, exactly=exactly)
+    wanted = {"captions": captions} if captions and captions.captions else {}
+    import_module("rtbss_gui.app").main(plan, exactly=exactly, **wanted)
 
 
 def screen_obstacle() -> str | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rtbss.cli.events import Captions, EventOptions, Events, Language, Model, session_with_events
 from rtbss.cli.options import Names, Overwrite, in_place_of, option
 from rtbss.errors import InputError
 from rtbss.signals import on_stop
@@ -24,6 +25,7 @@ class SessionOptions:
     fields: dict[str, Any]  # of Plan
     gui: bool
     quiet: bool
+    events: EventOptions
 
 
 def _read_session_options(
@@ -47,6 +49,10 @@ def _read_session_options(
         float | None, option("--buffer", "MS", "The devices' buffers; raise it against dropouts.")
     ] = None,
     names: Names = None,
+    events: Events = None,
+    captions: Captions = False,
+    model: Model = None,
+    language: Language = None,
     gui: Annotated[bool, option("--gui", None, "Open the dashboard.")] = False,
     quiet: Annotated[bool, option("-q --quiet", None, "Print only warnings and errors.")] = False,
 ) -> SessionOptions:
@@ -67,7 +73,10 @@ def _read_session_options(
     fields |= {"stdout": stdout, "pcm_format": pcm, "seconds": seconds, "buffer_ms": buffer, "names": names}
     fields |= {"odas_tracks": odas_tracks, "odas_audio": odas_audio, "odas_slots": odas_slots}
     fields |= {"solo": solo or (), "mute": mute or (), "gains": gains, "virtual_microphones": virtual_mics}
-    return SessionOptions(fields, gui, quiet)
+    if gui and events:
+        raise InputError("--events does not go with --gui")
+    heard = EventOptions(events, captions, model, language)
+    return SessionOptions(fields | {"pieces": heard.wanted and not gui}, gui, quiet, heard)
 
 
 with_session_options = in_place_of("session", _read_session_options)
@@ -76,14 +85,17 @@ with_session_options = in_place_of("session", _read_session_options)
 def follow(plan: "Plan", options: SessionOptions) -> None:
     """Run a session until it ends or is interrupted. Anything that was asked for and failed makes the status 1."""
     from rtbss.cli.status import Display
-    from rtbss.live.session import Session
 
     if options.gui:
         from rtbss.cli.gui import open_dashboard
 
-        return open_dashboard(plan)
+        return open_dashboard(plan, captions=options.events)
     interrupted = threading.Event()
-    with on_stop(lambda _: interrupted.set()), Session(plan) as session, Display(options.quiet) as display:
+    with (
+        Display(options.quiet) as display,
+        session_with_events(plan, options.events, display.clear) as session,
+        on_stop(lambda _: interrupted.set()),  # last, so that Ctrl-C can end a model's download
+    ):
         while not session.wait(REFRESH_SECONDS):
             if interrupted.is_set():
                 interrupted.clear()

@@ -32,6 +32,10 @@ class Display:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        """Take the status line away, until the next `show`."""
         self._draw("")
 
     def show(self, update: Update) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rtbss.io.tracks import LONGEST_PAUSE
-from rtbss.results import Piece, Snapshot, SourceState
+from rtbss.results import Piece, Snapshot, SourceState, final_ids
 
 FRAME_SECONDS = 0.02
 ONSET_SECONDS = 0.06  # of loud frames in a row
@@ -98,6 +98,7 @@ class UtteranceFinder:
         self._powers: deque[float] = deque(maxlen=self._count(FLOOR_SECONDS))  # the microphone's
         self._snapshots: deque[Snapshot] = deque()  # they run ahead of the audio by the engine's delay
         self._snapshot_time = 0.0
+        self._final: dict[int, int] = {}  # retired id: the one that remains
         self._position = 0  # the next sample
         self._filled = 0  # of the frame that is being gathered
         self._reference = np.zeros(self._size, np.float32)
@@ -118,8 +119,7 @@ class UtteranceFinder:
             self._reference[place] = piece.reference[at : at + count]
             for slot, id in enumerate(piece.ids):
                 if id:
-                    frame = self._outputs.setdefault(id, np.zeros(self._size, np.float32))
-                    frame[place] = piece.audio[at : at + count, slot]
+                    self._frame_of(self._final.get(id, id))[place] += piece.audio[at : at + count, slot]
             at, self._filled, self._position = at + count, self._filled + count, self._position + count
             if self._filled == self._size:
                 events += self._take_frame()
@@ -142,6 +142,14 @@ class UtteranceFinder:
 
     def _count(self, seconds: float) -> int:
         return round(seconds / self._seconds)
+
+    def _frame_of(self, id: int) -> np.ndarray:
+        if id not in self._outputs:
+            frame = np.zeros(self._size, np.float32)
+            if id not in self._talkers:
+                frame[: self._filled] = (self._reference - sum(self._outputs.values()))[: self._filled]
+            self._outputs[id] = frame
+        return self._outputs[id]
 
     def _power(self, samples: np.ndarray) -> float:
         emphasised = samples[1:] - self._emphasis * samples[:-1]
@@ -214,6 +222,7 @@ class UtteranceFinder:
             else:
                 events.append(self._close(id))
         self._talkers.pop(id, None)
+        self._final = final_ids([*self._final.items(), (id, into)])
         return [*events, Merge(id, into, time)]
 
     def _open(self, id: int, start: float, end: float) -> list[Event]:

@@ -1,0 +1,82 @@
+"""How soon utterances are announced, and how true their times are: python -m benchmarks.events SCENE ...
+
+A scene is a folder from `rtbss simulate`. The diarisation error counts overlaps, with a collar of 0.25 s.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import binary_dilation
+from scipy.optimize import linear_sum_assignment
+
+import rtbss
+from rtbss.io.audio import read_audio
+from rtbss.io.tracks import Turns
+from rtbss.meeting.utterances import Merge, Start, Utterance, UtteranceFinder
+from rtbss.results import final_ids
+
+STEP, COLLAR, BLOCK_SECONDS = 0.05, 0.25, 0.008
+AFTER_SILENCE = 1.2  # seconds: a turn that comes sooner after the person's last may rightly go on as one utterance
+
+
+def speaking(turns, steps):
+    """(steps, people), from (start, stop, person)."""
+    people = sorted({person for _, _, person in turns})
+    grid = np.zeros((steps, len(people)), bool)
+    for start, stop, person in turns:
+        grid[round(start / STEP) : round(stop / STEP), people.index(person)] = True
+    return grid, people
+
+
+def diarisation_error(truth, said, steps):
+    """In percent; and {true person: the id that stands for them}."""
+    (truth, people), (said, ids) = speaking(truth, steps), speaking(said, steps)
+    judged = ~binary_dilation(np.diff(truth, axis=0, prepend=False).any(1), np.ones(round(2 * COLLAR / STEP)))
+    truth, said = truth[judged], said[judged]
+    rows, columns = linear_sum_assignment(together := truth.T.astype(int) @ said, maximize=True)
+    errors = np.maximum(truth.sum(1), said.sum(1)).sum() - together[rows, columns].sum()
+    return 100 * errors / truth.sum(), {people[row]: ids[column] for row, column in zip(rows, columns, strict=True)}
+
+
+def run(scene):
+    facts, (mix, rate) = json.loads((scene / "scene.json").read_text()), read_audio(scene / "mix.wav")
+    separator, finder = rtbss.Separator(rate, mix.shape[1], array=np.array(facts["mics"])), UtteranceFinder(rate)
+    turns, events, block = Turns(), [], round(BLOCK_SECONDS * rate)
+    for start in range(0, len(mix), block):
+        for piece in separator.feed(mix[start : start + block]):
+            events += [((start + block) / rate, event) for event in finder.feed(piece)]
+            for snapshot in piece.snapshots:
+                turns.add(snapshot)
+    events += [(len(mix) / rate, event) for event in finder.finish()]
+    final = final_ids((event.id, event.into) for _, event in events if isinstance(event, Merge))
+    said = [(each.start, each.end, final.get(each.id, each.id)) for _, each in events if isinstance(each, Utterance)]
+    truth = [(start, stop, person) for person, own in enumerate(facts["turns"]) for start, stop in own]
+    steps = round(len(mix) / rate / STEP)
+    error, ids = diarisation_error(truth, said, steps)
+    starts = [(when, final.get(event.id, event.id)) for when, event in events if isinstance(event, Start)]
+    images, delays = read_audio(scene / "images.wav")[0], ([], [])
+    for person, own in enumerate(facts["turns"]):
+        for number, (start, stop) in enumerate(own):
+            if not number or start - own[number - 1][1] > AFTER_SILENCE:
+                sound = abs(images[round(start * rate) : round(stop * rate), person])
+                start += np.argmax(sound > 0.1 * sound.max()) / rate  # a turn may begin with a breath
+                heard = [when for when, id in starts if id == ids.get(person) and start - 0.3 < when < stop + 0.5]
+                delays[number > 0].append(heard[0] - start if heard else np.inf)
+    return error, diarisation_error(truth, turns.finish(), steps)[0], *delays
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenes", type=Path, nargs="+")
+    events, turns, first, later = zip(*map(run, parser.parse_args().scenes), strict=True)
+    print(f"Diarisation error: events {np.mean(events):.1f}%, turns.rttm {np.mean(turns):.1f}%")
+    print("| Start of | Count | Median delay, ms | Within 250 ms | Never under that person's id |")
+    for name, delays in ("a person's first turn", np.concatenate(first)), ("a later turn", np.concatenate(later)):
+        figures = f"{1000 * np.median(delays):.0f} | {np.mean(delays <= 0.25):.0%} | {np.mean(np.isinf(delays)):.0%}"
+        print(f"| {name} | {len(delays)} | {figures} |")
+
+
+if __name__ == "__main__":
+    main()
