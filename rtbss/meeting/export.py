@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -35,13 +36,16 @@ _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  #
 @dataclass(frozen=True)
 class _Track:
     audio: Reader
-    gains: np.ndarray  # (steps,) at the middle of each step
+    gains: np.ndarray  # (steps,) float32
     is_speech: bool
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        positions = np.arange(start, stop) / step_samples(self.audio.rate) - 0.5
-        gains = np.interp(positions, np.arange(len(self.gains)), self.gains).astype(np.float32)
-        return self.audio.read(start, stop)[:, 0] * gains
+        """`start` is a whole number of steps. The gain ramps over each step, from the last one's."""
+        step = step_samples(self.audio.rate)
+        steps = np.arange(start // step, -(-stop // step))
+        before, after = self.gains[np.maximum(steps - 1, 0), None], self.gains[steps, None]
+        gains = before + (after - before) * np.linspace(0, 1, step, dtype=np.float32)
+        return self.audio.read(start, stop)[:, 0] * gains.ravel()[: stop - start]
 
 
 def export(
@@ -94,7 +98,7 @@ def _levelled(meeting: Meeting, id: int, audio: Reader, gated: bool) -> _Track:
     levels = Levels.measure(meeting, id)
     gain = 10 ** ((LOUDNESS - levels.loudness) / 20) if np.isfinite(levels.loudness) else 1.0
     heard = with_margin(levels.in_turn | levels.above(GATE_DB)) if gated else np.ones_like(levels.in_turn)
-    return _Track(audio, gain * heard, meeting.sources[id].kind == "speech")
+    return _Track(audio, np.float32(gain) * heard, meeting.sources[id].kind == "speech")
 
 
 def _write_audio(tracks: list[_Track], paths: list[Path], format: Format, progress: Callable[[float], None]) -> None:
@@ -109,8 +113,8 @@ def _write_audio(tracks: list[_Track], paths: list[Path], format: Format, progre
         writers = [files.enter_context(_encoder(path, format, rate, bit_rate)) for path in paths]
         for start in range(0, length, size):
             progress(start / length)
-            block = np.column_stack([track.read(start, min(start + size, length)) for track in tracks])
-            block = limiter.process(np.column_stack([block, block[:, mixed].sum(1)]))
+            rows = [track.read(start, min(start + size, length)) for track in tracks]
+            block = limiter.process(np.array([*rows, sum(compress(rows, mixed))]).T)
             for write, samples in zip(writers, block.T, strict=True):
                 write(samples)
 
