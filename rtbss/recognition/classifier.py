@@ -90,6 +90,13 @@ class Classifier:
     def states(self) -> int:
         return len(self.classes[0].transitions)
 
+    def label_like(self, name: str) -> str:
+        """The label that someone means by `name`, whatever its case and the form of its accents."""
+        forms = {unicodedata.normalize("NFC", label).casefold(): label for label in self.labels}
+        if label := name if name in self.labels else forms.get(unicodedata.normalize("NFC", name).casefold()):
+            return label
+        raise InputError(f"no voice called {name!r} is enrolled; the model has {', '.join(self.labels)}")
+
     @cached_property
     def _mixtures(self) -> tuple[Gaussians, np.ndarray]:
         """The Gaussians of all classes and then the background's, and their log weights."""

@@ -75,6 +75,12 @@ class Names:
         piece = self._namer.feed(piece) if self._namer else piece
         return replace(piece, snapshots=tuple(map(self._named, piece.snapshots))) if piece.snapshots else piece
 
+    def enrolled(self, name: str) -> str:
+        """`name` as the model spells it."""
+        if not (self._namer and self._namer.model):
+            raise InputError(f"to follow {name}'s voice, give --names a model that has it")
+        return self._namer.model.label_like(name)
+
     def enrol(self, source: int, name: str, path: Path) -> None:
         """Learn a source's voice on another thread, and add it to the model at `path`."""
         if self._namer is None:
