@@ -91,6 +91,8 @@ class EventFeed:
                     piece, _, rate = item
                     finder = finder or UtteranceFinder(rate)
                     self._pass_on(finder.feed(piece))
+                elif finder and self._session.status.state in ("paused", "finished", "waiting"):
+                    self._pass_on(finder.finish())
             self._pass_on(finder.finish() if finder else [])
         except Exception as error:
             self._notices.append(Notice("error", f"the events have stopped: {error}"))

@@ -8,6 +8,10 @@ import soundfile as sf
 
 import rtbss as package
 from rtbss.io.tracks import read_turns
+from rtbss.live.events import EventFeed
+from rtbss.live.plan import Plan
+from rtbss.live.session import Session
+from tests.support.card import until
 from tests.support.command import rtbss
 from tests.support.live import COMMAND, same_results
 from tests.support.measures import si_sdr
@@ -73,6 +77,13 @@ def test_utterances_bring_their_audio(mix):
             np.square(truth[first : first + len(each.audio)]).sum()
             > 0.99 * np.square(truth[int(16000 * start) : int(16000 * stop)]).sum()
         )
+
+
+def test_an_utterance_ends_when_the_input_rests(mix):
+    with Session(Plan(file=mix, start=9, fast=True, linger=True, pieces=True)) as session:
+        feed, events = EventFeed(session), []
+        until(lambda: events.extend(feed.take()) or len(events) == 2, 200)
+    assert [event["type"] for event in events] == ["start", "end"]
 
 
 @pytest.mark.whisper
