@@ -51,6 +51,11 @@ class Card:
     profile: str
     profiles: tuple[str, ...]
 
+    def has(self, source: Node) -> bool:
+        """Whether a source is one of its inputs."""
+        by_name = without_mapping(source.name) == self.name.replace("alsa_card.", "alsa_input.", 1)
+        return by_name or (source.card == self.index and not source.name.endswith(".monitor"))
+
 
 def without_mapping(name: str) -> str:
     """What stays of a node's name when its card's profile changes."""

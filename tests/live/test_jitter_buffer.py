@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,28 @@ def test_cards_are_in_lockstep_only_while_they_share_a_cycle(lag, ppm, output_bu
         lockstep.supply(0.016 * cycle, 0.016, output_burst, settled=cycle > 90)
         held.append(lockstep.holds)
     assert [held[100], held[-1]] == verdicts
+
+
+def test_the_callback_allocates_no_audio_whether_it_plays_runs_dry_or_skips():
+    buffer, out = JitterBuffer(48000, 48000, 16, 0.004), np.zeros((2048, 16), np.float32)
+    block, step, peaks = np.ones_like(out) / 2, len(out) / 48000, []
+    for number in range(120):
+        for due in () if 80 <= number < 85 else range(80, 86) if number == 85 else (number,):
+            buffer.write(block, due * step)
+        tracemalloc.start()
+        buffer.player.read(out, number * step + 0.01)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert (buffer.gaps, buffer.lost > 0, out.min()) == (1, True, 0.5)
+    assert max(peaks) < 2000  # a few views and numbers; the shortest audio, a fade, would be 6144 bytes
+
+
+def test_a_device_that_stalls_until_the_buffer_is_full_plays_again():
+    buffer, out = JitterBuffer(RATE, RATE, 1, 0.004), np.zeros((128, 1), np.float32)
+    for number in range(1600):
+        buffer.write(np.full_like(out, number / 2000), number * 0.008)
+        if number == 800:
+            buffer.flush()
+        if not 100 < number < 1000:
+            buffer.player.read(out, number * 0.008 + 0.002)
+    assert out[-1, 0] * 2000 == pytest.approx(1599, abs=3)

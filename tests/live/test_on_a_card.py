@@ -9,13 +9,23 @@ import time
 import numpy as np
 import pytest
 
-from rtbss.io.recording import open_recording
 from rtbss.live.plan import Plan
-from rtbss.live.session import Session
 from rtbss.stream.separator import warm_up
 from tests.support.card import Card, until
 from tests.support.command import read_sources, rtbss
-from tests.support.live import aligned, engine_pid, events, is_alive, lag, running, same_results, separated
+from tests.support.live import (
+    advance,
+    aligned,
+    engine_pid,
+    events,
+    is_alive,
+    lag,
+    recorded,
+    running,
+    same_results,
+    separated,
+    start,
+)
 from tests.support.measures import gains, si_sdr
 from tests.support.scenes import scene
 
@@ -35,25 +45,8 @@ def card():
         yield card
 
 
-def recorded(folder):
-    with open_recording(folder) as recording:
-        return recording.audio.whole()
-
-
 def microphones(card):
     return [name for name in card.pactl("list", "short", "sources").split() if name.startswith("rtbss_talker")]
-
-
-def start(plan):
-    session = Session(plan)
-    until(lambda: session.status.time or session.error, 120)
-    assert session.error is None
-    return session
-
-
-def advance(session, seconds):
-    goal = session.status.time + seconds
-    until(lambda: session.status.time >= goal)
 
 
 def test_talkers_come_out_of_every_output_as_from_the_file(card, tmp_path):

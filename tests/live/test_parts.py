@@ -14,7 +14,7 @@ from rtbss.live.inputs import device
 from rtbss.live.inputs.pipe import PipeInput
 from rtbss.live.outputs import disk
 from rtbss.live.outputs.mixer import Mixer, changed
-from rtbss.live.outputs.odas import Client, OdasSlots
+from rtbss.live.outputs.odas import Client, OdasSink, OdasSlots
 from rtbss.live.plan import Plan
 from rtbss.live.status import Controls
 from rtbss.live.worker import wire
@@ -136,3 +136,16 @@ def test_the_mix_ramps_to_each_control(command, level):
     left = np.vstack([mixer.process(piece, controls) for controls in [before] + 5 * [after]])[:, 0]
     assert left[-1] == pytest.approx(level)
     assert np.abs(np.diff(left)).max() < abs(left[-1] - left[0]) / 300
+
+
+def test_odas_audio_goes_out_a_whole_hop_at_a_time(monkeypatch):
+    sent = []
+    monkeypatch.setattr(Client, "send", lambda _, messages, seconds: sent.extend(messages))
+    sink, start = OdasSink(Plan(odas_audio="127.0.0.1:9", odas_slots=2), 16000, False, print), 0
+    snapshot, ramp = Snapshot(0.0, (SourceState(1, 1, 1.0),)), np.arange(1000, dtype=np.float32) / 32768
+    for part in np.split(ramp, [85, 171, 600, 601]):
+        sink.write(Piece(start, (1,), part[:, None], part, None, (snapshot,)), 0.0, Controls())
+        start += len(part)
+    sink.close(True)
+    assert [len(message) for message in sent] == [128 * 2 * 2] * 8
+    assert np.frombuffer(b"".join(sent), "<i2")[::2].tolist() == [*range(1000), *[0] * 24]

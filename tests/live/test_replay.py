@@ -10,6 +10,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,6 +148,7 @@ def test_the_transport_works_and_a_hung_engine_is_ended(mix, tmp_path, monkeypat
         session.pause()
         session.seek(7.5)
         until(lambda: session.status.state == "paused" and session.status.position == 7.5, 200)
+        assert Path(f"/proc/{session.pid}/fd/0").samefile(os.devnull)  # a library may look at it without waiting
         session.record(tmp_path / "raw")
         session.pause(False)
         until(lambda: session.status.state == "finished")

@@ -5,6 +5,7 @@ What is played into `mic` is the input device "test_mic"; what the output device
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -29,11 +30,37 @@ CONFIGURATION = {
         "  hardware.video-capture = disabled, support.dbus = disabled, support.logind = disabled } }\n"
     ),
 }
-PULSE_PCMS = """
-pcm.test_mic { type pulse; device mic.monitor }
-pcm.test_spk { type pulse; device spk }
-pcm.bare_mic { type pulse; server "unix:HOME/pulse/native"; device mic.monitor }
+# ALSA's ways into the server. "bare_mic" works even where rtbss cannot see the server.
+PLUGINS = {
+    "pulse": """
+        pcm.test_mic { type pulse; device mic.monitor }
+        pcm.test_spk { type pulse; device spk }
+        pcm.bare_mic { type pulse; server "unix:HOME/pulse/native"; device mic.monitor }
+    """,
+    "pipewire": """
+        pcm.!pulse { type absent }
+        pcm.test_mic { type pipewire; capture_node mic }
+        pcm.test_spk { type pipewire; playback_node spk }
+    """,
+}
+# A ReSpeaker USB for PipeWire's own profile code: stereo out, and the surround devices that ALSA gives six inputs.
+RESPEAKER = "usb-SEEED_ReSpeaker_4_Mic_Array__UAC1.0_-00"
+RESPEAKER_PCMS = "".join(
+    f"pcm.!{name} {{ @args [ CARD ]; @args.CARD.type string; type asym; {direction}.pcm {{ type null }} }}\n"
+    for name, direction in [("front", "playback"), *((f"surround{n}", "capture") for n in (21, 41, 50, 51))]
+)
+RESPEAKER_CARD = f"""context.objects = [ {{ factory = spa-device-factory args = {{
+    factory.name = api.alsa.acp.device api.alsa.path = "hw:31" api.alsa.use-ucm = false
+    media.class = Audio/Device device.name = "alsa_card.{RESPEAKER}" }} }} ]
 """
+# The hardware's channel behind each label of a USB card's surround node, from 0, as in ALSA's USB-Audio.conf.
+USB_ROUTES = dict(zip(ALSA_ORDER, (0, 1, 4, 5, 2, 3, 6, 7), strict=True))
+MAPPINGS = {
+    "analog-stereo": ALSA_ORDER[:2],
+    "analog-surround-21": ("front-left", "front-right", "lfe"),
+    "analog-surround-51": ALSA_ORDER[:6],
+    "analog-surround-71": ALSA_ORDER,
+}
 
 
 def require_pipewire():
@@ -53,9 +80,14 @@ def until(condition, seconds=30):
 class Card:
     """Use it in a `with`, during which this process and its children see only this server."""
 
-    def __init__(self, channels=4, rate=16000, quantum=None):
-        """The server's cycle is `quantum` frames. The default is long, since it skips when it is a cycle late."""
+    def __init__(self, channels=4, rate=16000, quantum=None, plugin="pulse", respeaker=False):
+        """The server's cycle is `quantum` frames. The default is long, since it skips when it is a cycle late.
+
+        `plugin` is the one that ALSA has. With `respeaker`, the server has that card's profiles; see `plug_usb`.
+        """
         require_pipewire()
+        self._files = {"alsa/asoundrc": PLUGINS[plugin] + RESPEAKER_PCMS * respeaker}
+        self._files |= {"pipewire/pipewire.conf.d/respeaker.conf": RESPEAKER_CARD} if respeaker else {}
         self.channels, self.rate, self.quantum = channels, rate, quantum or (2048 if rate < 32000 else 4096)
         self._servers, self._clients, self._modules, self._maps = [], [], {}, {}
 
@@ -64,10 +96,9 @@ class Card:
         clock = {"rate": self.rate} | dict.fromkeys(("quantum", "min-quantum", "max-quantum"), self.quantum)
         settings = " ".join(f"default.clock.{key} = {value}" for key, value in clock.items())
         files = CONFIGURATION | {"pipewire/pipewire.conf.d/clock.conf": f"context.properties = {{ {settings} }}\n"}
-        files["alsa/asoundrc"] = PULSE_PCMS.replace("HOME", str(home))
-        for name, text in files.items():
+        for name, text in (files | self._files).items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / name).write_text(text)
+            (home / name).write_text(text.replace("HOME", str(home)))
         self._patch = pytest.MonkeyPatch()
         for name in ("XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "PIPEWIRE_RUNTIME_DIR"):
             self._patch.setenv(name, str(home))
@@ -107,6 +138,14 @@ class Card:
             process.wait()
         self._clients, self._servers = [], []
 
+    def suspend(self, session, seconds):
+        """Stop the server and a session's engine together, as a computer's sleep does."""
+        processes = [session.pid, *(server.pid for server in self._servers)]
+        for number in (signal.SIGSTOP, signal.SIGCONT):
+            for process in processes:
+                os.kill(process, number)
+            time.sleep(seconds if number == signal.SIGSTOP else 0)
+
     def pactl(self, *words):
         return subprocess.run(["pactl", *map(str, words)], capture_output=True, text=True, check=True).stdout
 
@@ -118,6 +157,24 @@ class Card:
         self._modules[name] = module.strip()
         until(lambda: f"{name}:monitor" in subprocess.run(["pw-link", "-o"], capture_output=True, text=True).stdout)
 
+    def plug_usb(self, name, mapping):
+        """Add the source that PipeWire makes of a USB card in a profile. Play the hardware's channels into "usb"."""
+        if "usb" not in self._modules:
+            self.plug("usb", [f"aux{number}" for number in range(self.channels)])
+        labels, source = MAPPINGS[mapping], f"alsa_input.{name}.{mapping}"
+        self._modules[source] = self.pactl(
+            *("load-module", "module-remap-source", "master=usb.monitor", f"source_name={source}", "remix=no"),
+            *(f"rate={self.rate}", f"channels={len(labels)}", f"channel_map={','.join(labels)}"),
+            "master_channel_map=" + ",".join(f"aux{USB_ROUTES[label]}" for label in labels),
+            "source_properties=device.bus=usb",
+        ).strip()
+        until(lambda: source in self.pactl("list", "short", "sources"))
+        return source
+
+    def link(self, source, sink):
+        """Join two ports, such as "mic:monitor_FL" and "spk:playback_FL"."""
+        subprocess.run(["pw-link", source, sink], check=True)
+
     def unplug(self, name):
         self.pactl("unload-module", self._modules.pop(name))
 
@@ -125,7 +182,7 @@ class Card:
         """Add a card "tap" that hears the first channels of `mic` and `spk` side by side."""
         self.plug("tap", ("front-left", "front-right"))
         for port, side in ("mic:monitor_FL", "FL"), ("spk:monitor_FL", "FR"):
-            subprocess.run(["pw-link", port, f"tap:playback_{side}"], check=True)
+            self.link(port, f"tap:playback_{side}")
 
     def play(self, audio, into="mic", times=1):
         """Start playing `audio` (samples, channels), and return the process."""

@@ -11,6 +11,9 @@ import numpy as np
 from scipy.signal import correlate
 
 from rtbss import Separator
+from rtbss.io.recording import open_recording
+from rtbss.live.session import Session
+from tests.support.card import until
 
 COMMAND = (sys.executable, "-m", "rtbss")
 
@@ -28,6 +31,23 @@ def running(*words, **options):
             process.wait()
             print(text := log.read_text())
             process.said = lambda: text
+
+
+def recorded(folder):
+    with open_recording(folder) as recording:
+        return recording.audio.whole()
+
+
+def start(plan):
+    session = Session(plan)
+    until(lambda: session.status.time or session.error, 120)
+    assert session.error is None
+    return session
+
+
+def advance(session, seconds):
+    goal = session.status.time + seconds
+    until(lambda: session.status.time >= goal)
 
 
 def engine_pid(process):

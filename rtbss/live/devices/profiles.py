@@ -36,7 +36,7 @@ def show_all_channels(device: Device, array: Array) -> tuple[Device, str | None]
     deadline = time.monotonic() + SWITCHING_SECONDS
     while time.monotonic() < deadline:
         for node in pulse.nodes("source"):
-            if node.card == card.index and len(node.labels) == total and not node.name.endswith(".monitor"):
+            if card.has(node) and len(node.labels) == total:
                 line = f"switched {card.name} from the profile {card.profile} to {profile}, which shows every channel"
                 return Device.of(node, "input"), line
         time.sleep(0.05)
@@ -56,7 +56,7 @@ def _full_profile(device: Device, total: int) -> tuple[pulse.Card, str] | None:
     """The server offers a surround profile only where the hardware has as many channels. The output stays as it is."""
     with suppress(DeviceError):
         for card in pulse.cards():
-            if device.node and card.index == device.node.card:
+            if device.node and card.has(device.node):
                 kept = [part for part in card.profile.split("+") if part.startswith("output:")]
                 inputs = [f"input:{mapping}" for mapping in (_SURROUND.get(total), "multichannel-input") if mapping]
                 for profile in ["+".join([*kept, part]) for part in inputs] + inputs:

@@ -1,6 +1,6 @@
 """What every output of a session has in common."""
 
-from rtbss.live.status import Controls, Notify
+from rtbss.live.status import Controls
 from rtbss.results import Piece
 
 
@@ -26,6 +26,3 @@ class Sink:
     def finished(self) -> bool:
         """Asked after `close`, until it is true."""
         return True
-
-
-Tell = Notify
