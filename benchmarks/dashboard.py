@@ -2,8 +2,8 @@
 
 xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.dashboard review
 xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.dashboard soak
-xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.dashboard picture docs/dashboard.png
-xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.dashboard picture docs/dashboard-review.png --folder DIR
+xvfb-run -a -s "-screen 0 1920x1080x24 -dpi 96" python -m benchmarks.dashboard picture docs/dashboard.png
+xvfb-run -a -s "-screen 0 1920x1080x24 -dpi 96" python -m benchmarks.dashboard review-picture docs/dashboard-review.png
 """
 
 import os
@@ -23,14 +23,23 @@ from rtbss_gui.window import Window
 
 from benchmarks.live_card import processor_seconds
 from rtbss.live.plan import Plan
+from rtbss.meeting.edit import Name
 from rtbss.meeting.transcript import Transcript, Word
+from rtbss.offline.bundled import voice
+from rtbss.offline.simulate import Talker, simulate
 from tests.support.card import Card
-from tests.support.scenes import scene
-from tests.support.window import RATE, write_meeting
+from tests.support.scenes import PUCK, scene
+from tests.support.window import RATE, write, write_meeting
 
 app = typer.Typer(add_completion=False)
 SETTLING_SECONDS = 20  # until the charts are full
 SCENE_SECONDS = 20
+# The bundled voices, each with an azimuth and turns that end between its sentences.
+CONVERSATION = {
+    "John": (40, ((0.5, 6.1), (16, 21.7), (33, 38), (47, 51.4))),
+    "Linda": (160, ((6.5, 12.2), (26.5, 31.4), (42, 47))),
+    "Cori": (280, ((11.4, 15.6), (22, 25.7), (29, 33.3), (38.3, 42.4), (50.5, 54.8))),
+}
 
 
 class Paints(QObject):
@@ -146,22 +155,44 @@ def review(minutes: int = 60, talkers: int = 6, folder: Path | None = None) -> N
             print(f"{seconds:.0f} s in view: {np.median(costs):.1f} ms of processor a frame, at most {max(costs):.1f}")
 
 
-@app.command()
-def picture(path: Path, at: float = 21, folder: Path | None = None) -> None:
-    """A screenshot, `at` seconds in: of the bundled demo with the first talker picked, or of a folder's review."""
-    with Card(2, 16000, quantum=256), opened(1366, 768) as window:
-        if folder:
-            window.open(folder)
-            window.review.play(at - 2)
-            while window.review.span.playhead < at:
-                run_for(0.05)
-        else:
-            window.commands.demo.trigger()
-            run_until(window, lambda: window.live.run.status.position > at - 1)
-            window.live.workspace.pick(1)
-            run_until(window, lambda: window.live.run.status.position > at)
-        window.grab().save(str(path))
+def save_picture(window: Window, path: Path) -> None:
+    window.banner.clear()
+    window.grab().save(str(path))
     ImageOps.posterize(Image.open(path).convert("RGB"), 6).save(path, optimize=True)  # a third smaller
+
+
+@app.command()
+def picture(path: Path, at: float = 21) -> None:
+    """The live view: the bundled demo, `at` seconds in, with the first talker picked."""
+    with Card(2, RATE), opened(1366, 768) as window:
+        live, window.preferences.buffer_ms = window.live, 400.0
+        window.commands.demo.trigger()
+        run_until(window, lambda: live.run.status.position > at - 1)
+        live.workspace.pick(1)
+        run_until(window, lambda: live.run.status.position > at)
+        save_picture(window, path)
+
+
+@app.command()
+def review_picture(path: Path, at: float = 29.5, model: str = "base") -> None:
+    """The review: a simulated conversation of the bundled voices, separated, named and transcribed in the window."""
+    cast = [Talker(voice(n, RATE), azimuth, turns=turns) for n, (azimuth, turns) in enumerate(CONVERSATION.values())]
+    with tempfile.TemporaryDirectory() as place, Card(2, RATE), opened(1366, 768) as window:
+        view, saved, file = window.review, window.preferences, Path(place, "conversation.wav")
+        saved.recordings, saved.model, saved.language = place, model, "en"
+        window.live.choices.choose_file(write(file, simulate(cast, PUCK, seconds=55).mix))
+        window.live.choices.choose_array("respeaker-usb")
+        for command in (window.commands.review, window.commands.transcribe):
+            run_for(0.2)
+            command.trigger()
+            while view.jobs.queue:
+                run_for(0.2)
+        for name, (azimuth, _) in CONVERSATION.items():
+            view.edit(Name(min(view.meeting.sources.values(), key=lambda one: abs(one.azimuth - azimuth)).id, name))
+        view.play(at - 8)
+        while view.jobs.queue or view.span.playhead < at:
+            run_for(0.05)
+        save_picture(window, path)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import gc
 import sys
 import traceback
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from PyQt5.QtCore import Qt, QTimer
 from PyQt5.QtWidgets import QApplication
@@ -14,6 +15,9 @@ from rtbss.signals import on_stop
 
 from . import preferences, theme
 from .window import Window
+
+if TYPE_CHECKING:
+    from rtbss.cli.events import EventOptions
 
 
 def application() -> QApplication:
@@ -27,7 +31,7 @@ def application() -> QApplication:
     return app
 
 
-def main(plan: Plan, *, exactly: bool) -> None:
+def main(plan: Plan, *, exactly: bool, captions: "EventOptions | None" = None) -> None:
     """`exactly`, run the plan at once. Else it only overrules the remembered choices, and any file of its is opened."""
     app = application()
     window = Window(preferences.default_path())
@@ -41,4 +45,6 @@ def main(plan: Plan, *, exactly: bool) -> None:
     with on_stop(lambda _: QTimer.singleShot(0, lambda: (window.close(), app.quit()))):
         window.show()
         window.attempt(window.live.follow if exactly else window.adopt, plan)
+        if captions and captions.captions:
+            window.attempt(window.live.caption_with, captions.model, captions.language)
         app.exec()

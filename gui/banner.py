@@ -14,6 +14,7 @@ Offer = tuple[str, Callable[[], object]]  # a button: its text, and what it does
 
 MOST_MESSAGES = 3
 LONGEST_TEXT = 600
+OFFER_SECONDS = 60  # for which a message with a button stays
 WIDEST_PIXELS, BOTTOM_PIXELS = 540, 68  # it stays clear of the buttons along the bottom
 # The heading, its colour, the background, and the seconds for which it stays.
 _LOOKS = {
@@ -45,7 +46,7 @@ class Message(QFrame):
         if seconds:
             timer = QTimer(self)
             timer.timeout.connect(self.dismiss.click)
-            timer.start(1000 * seconds)
+            timer.start(1000 * (OFFER_SECONDS if offer else seconds))
 
 
 class Banner(QWidget):

@@ -8,7 +8,7 @@ from PyQt5.QtWidgets import QAction, QActionGroup, QDialog, QGridLayout, QMenu, 
 
 from . import theme, wording
 
-BUFFERS_MS = (0.0, 16.0, 48.0, 128.0, 400.0)
+BUFFERS_MS = (0.0, 16.0, 48.0, 128.0, 400.0, 1000.0)
 SKIP_SECONDS = 5
 
 
@@ -80,6 +80,7 @@ class Commands:
             "&Engine": (
                 (self.start, self.record),
                 (self.freeze, self.reset),
+                (self.microphone, self.captions),
                 (self.options, buffers.menuAction(), self.scan),
             ),
             "&Listen": ((self.everyone, self.raw), (self.play, self.back, self.forward, self.loop)),
@@ -125,7 +126,7 @@ class Commands:
         dialog.setWindowTitle("Keys")
         grid, rows = QGridLayout(dialog), (len(self._keys) + 1) // 2
         grid.setContentsMargins(20, 16, 20, 16)
-        grid.setHorizontalSpacing(20)
+        grid.setHorizontalSpacing(24)
         for index, (key, meaning) in enumerate(self._keys):
             grid.addWidget(theme.label(key), index % rows, 2 * (index // rows))
             grid.addWidget(theme.label(meaning, dim=True), index % rows, 2 * (index // rows) + 1)

@@ -51,11 +51,12 @@ def voices(window: QWidget, present: Path, then: Then) -> None:
         then(Path(path))
 
 
-def transcription(window: QWidget, saved: Preferences) -> None:
+def transcription(window: QWidget, saved: Preferences, then: Callable[[], None]) -> None:
     model, language = QLineEdit(saved.model), QLineEdit(saved.language)
 
     def apply() -> None:
         saved.model, saved.language = model.text().strip() or Preferences.model, language.text().strip()
+        then()
 
     form = Form(window, "Transcription", apply)
     form.add("Model", model, "A size of Whisper, such as tiny, base or small; or a model's folder")

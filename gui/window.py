@@ -73,7 +73,7 @@ class Window(QMainWindow):
         if is_output_folder(path):
             self.review.open(folder := path)
         else:
-            folder = self.review.separate(self.live.choices.plan(path))
+            folder = self.review.separate(self.live.choices.plan(path), self.live.run.people.named_in(path))
         self._show_tab(REVIEW)
         if export_into:
             self.review.export(folder, export_into)
@@ -135,7 +135,7 @@ class Window(QMainWindow):
             commands.demo: lambda _: self.open(DEMO, DEMO_ARRAY),
             commands.export: lambda _: dialogs.export_folder(self, saved, self.export_to),
             commands.recordings: lambda _: dialogs.recordings_folder(self, saved),
-            commands.transcription: lambda _: dialogs.transcription(self, saved),
+            commands.transcription: lambda _: dialogs.transcription(self, saved, live.renew_captions),
             commands.switch: lambda _: self.tabs.setCurrentIndex(1 - self.tabs.currentIndex()),
             commands.close_review: lambda _: self._close_review(),
             commands.help: lambda _: commands.show_keys(),
@@ -190,7 +190,7 @@ class Window(QMainWindow):
         self._frame()
 
     def _turn_to(self, tab: int) -> None:
-        """Only the view in front is heard."""
+        """Two files must not play at once."""
         self._views.setCurrentIndex(tab)
         if tab == REVIEW:
             self.live.fall_silent()

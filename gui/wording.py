@@ -5,31 +5,36 @@ import re
 from rtbss.results import Kind, SourceState
 from rtbss.text import counted
 
-_OPTIONS = "Engine > Options"
 # What stands in the window for each of the command line's flags.
 _CONTROLS = {
     "array": "the Array list",
-    "buffer": "Engine > Sound card buffer",
-    "channels": f"Microphones in {_OPTIONS}",
-    "focus": f"Focus in {_OPTIONS}",
-    "ignore": f"Directions to ignore in {_OPTIONS}",
-    "images": f"Images in {_OPTIONS}",
+    "buffer": "a longer Engine > Sound card buffer",
+    "channels": "Options > Microphones",
+    "focus": "Options > Focus",
+    "ignore": "Options > Directions to ignore",
+    "images": "Options > Images",
     "input": "the Input list",
-    "input-channels": f"Input channels in {_OPTIONS}",
+    "input-channels": "Options > Input channels",
+    "language": "File > Transcription",
     "latency": "the Delay list",
-    "linear": f"Linear in {_OPTIONS}",
-    "max-sources": f"Most talkers in {_OPTIONS}",
+    "linear": "Options > Linear",
+    "max-sources": "Options > Most talkers",
+    "model": "File > Transcription",
     "monitor": "the Output list",
     "names": "File > File of enrolled voices",
-    "playback": f"Playback channels in {_OPTIONS}",
-    "rate": f"Sample rate in {_OPTIONS}",
-    "sounds": f"Other sounds in {_OPTIONS}",
-    "sources": f"Talkers in {_OPTIONS}",
-    "language": "File > Transcription",
-    "model": "File > Transcription",
+    "playback": "Options > Playback channels",
+    "rate": "Options > Sample rate",
+    "sounds": "Options > Other sounds",
+    "sources": "Options > Talkers",
 }
-# A flag, with any "give" before it and any number after it. One inside a name, or before its suffix, is none.
-_FLAG = re.compile(r"(?:(?<=\s)|^)(give )?--([a-z]+(?:-[a-z]+)*)( \d[\d,.-]*\b)?(?=[\s,;:)]|\.?$|\. )")
+_COMMANDS = {
+    "run `rtbss transcribe`": "use File > Transcribe",
+    "use `rtbss edit --name`": "double-click a name to give it",
+}
+# A flag, with any "give" before it and any value after it. One in a file's name or another program's command is none.
+_FLAG = re.compile(
+    r"(?:(?<=\s)|^)(give (?!\S+ a ))?--([a-z]+(?:-[a-z]+)*)( \d[\d,.-]*\b| none\b)?(?=[\s,;:)]|\.?$|\. )(?![^`]*`$)"
+)
 
 
 def number(value: float, form: str = "g") -> str:
@@ -64,6 +69,8 @@ def sentence(line: str) -> str:
     cause, *advice = line.split("; ")
     advice = [clause for clause in advice if all(flag[2] in _CONTROLS for flag in _FLAG.finditer(clause))]
     line = _FLAG.sub(_control, "; ".join([cause, *advice]))
+    for command, control in _COMMANDS.items():
+        line = line.replace(command, control)
     return line[0].upper() + line[1:] if line.partition(" ")[0].isalpha() else line
 
 
@@ -71,4 +78,4 @@ def _control(flag: re.Match[str]) -> str:
     give, name, value = flag.groups()
     if name not in _CONTROLS:
         return flag[0]
-    return ("use " if give else "") + _CONTROLS[name] + (f" at{value}" if value else "")
+    return ("use " if give else "") + _CONTROLS[name] + (f" at{value}" if value and name != "buffer" else "")

@@ -10,7 +10,7 @@ from PyQt5.QtCore import pyqtSignal
 from PyQt5.QtWidgets import QFileDialog, QHBoxLayout, QWidget
 
 from rtbss.errors import InputError
-from rtbss.io import cards
+from rtbss.io.devices import Device, Direction, list_devices, rescan
 from rtbss.live.devices.choice import known_array
 from rtbss.live.plan import PIPE, Plan
 from rtbss.settings import WIRING, Settings
@@ -26,12 +26,22 @@ CARD, FILE = "card:", "file:"
 DELAYS_MS = (8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 512.0, 1000.0, 2000.0)
 RECENT_FILES = 8
 BROWSE = "browse"
-FIRST_RUN_ONLY = ("fast", "start", "seconds", "folder", "record", "solo", "mute", "gains")  # fields of Plan
+# Fields of Plan.
+FIRST_RUN_ONLY = ("fast", "start", "seconds", "folder", "record", "solo", "mute", "gains", "focus_microphone")
 
 
-def _card_text(card: cards.Card) -> str:
-    array = known_array(card)
-    return (card.description or card.name) + (f" [{array.name}]" if array else "")
+def _device_text(device: Device) -> str:
+    array = known_array(device)
+    return (device.description or device.name) + (f" [{array.name}]" if array else "")
+
+
+def _offered(direction: Direction) -> list[Device]:
+    """Windows lists a device under each host API, and rtbss's own microphones would feed the engine its output."""
+    found: dict[str, Device] = {}
+    for device in list_devices(direction):
+        if not device.is_virtual:
+            found.setdefault(device.name, device)
+    return list(found.values())
 
 
 class Choices(QWidget):
@@ -56,7 +66,7 @@ class Choices(QWidget):
         for text, box, stretch, tip in (
             ("Input", self.input, 6, "A microphone array, or a recording that you have opened"),
             ("Array", self.array, 4, "Where the microphones are. Only the directions need it"),
-            ("Delay", self.delay, 3, "The engine's delay. Longer separates better"),
+            ("Delay", self.delay, 4, "The engine's delay. Longer separates better"),
             ("Output", self.output, 5, "Where you listen. With a live input, wear headphones"),
         ):
             box.setMaximumWidth(60 * stretch)
@@ -75,17 +85,22 @@ class Choices(QWidget):
         return Path(key.removeprefix(FILE)) if key.startswith(FILE) else None
 
     def scan(self) -> None:
-        """Look for sound cards. It raises DeviceError where there is no PortAudio."""
-        cards.rescan()
-        found = sorted(cards.list_cards("input"), key=lambda card: (not known_array(card), card.is_loopback))
-        self._inputs = [(_card_text(card), CARD + card.name) for card in found if card.channels != 1]
-        self._outputs = [(_card_text(card), card.name) for card in cards.list_cards("output") if card.name != "default"]
+        """Look for sound cards. It raises DeviceError where there is neither a sound server nor PortAudio."""
+        rescan()
+        inputs = sorted(_offered("input"), key=lambda device: (not known_array(device), device.is_loopback))
+        self._inputs = [(_device_text(device), CARD + device.name) for device in inputs if device.channels != 1]
+        self._outputs = [(_device_text(one), one.name) for one in _offered("output") if one.name != "default"]
         self._show()
 
     def mirror_output(self, box: DropDown) -> None:
         """Make another list show and set the same output. The engine takes it up when it next starts."""
+
+        def take() -> None:
+            self._preferences.output = box.currentData()
+            self._show()
+
         self._output_boxes.append(box)
-        box.activated.connect(lambda _: (setattr(self._preferences, "output", box.currentData()), self._show()))
+        box.activated.connect(take)
         self._show()
 
     def remember_file(self, path: Path) -> None:

@@ -52,6 +52,7 @@ class Inputs(Panel):
         content = column(self._grid, self.reasons, STRETCH, margins=(6, 6, 10, 2), spacing=3)
         self.setLayout(column(scrolling(content)))
         self._read_at = 0.0
+        self._findings: tuple[str, ...] = ()
 
     def draw(self) -> None:
         reasons = dict(self.snapshot.left_out)
@@ -59,12 +60,16 @@ class Inputs(Panel):
         others = [str(n) for n in range(1, len(self.channels) + 1) if not self._is_used(n) and n not in reasons]
         if others:
             lines.append(f"Not chosen as a microphone: channel {', '.join(others)}.")
+        lines = [f"{wording.sentence(finding).rstrip('.')}." for finding in self._findings] + lines
         self.reasons.setText(" ".join(lines))
         self.reasons.setVisible(bool(lines))
 
     def tick(self, now: float, status: Status) -> None:
         if status.input_levels and len(status.input_levels) != len(self.channels):
             self._arrange(len(status.input_levels))
+        if status.findings != self._findings:
+            self._findings = status.findings
+            self.draw()
         with_number = status.state != "running" or abs(now - self._read_at) >= READING_SECONDS
         self._read_at = now if with_number else self._read_at
         flowing = status.state != "ended" and bool(status.input_levels)

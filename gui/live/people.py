@@ -1,8 +1,21 @@
-"""Everyone whom a run has found, under the names that the user has typed."""
+"""Everyone whom a run has found, under the names that the user has typed, and when they spoke."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from rtbss.results import Snapshot, SourceState
+from rtbss.results import Snapshot, SourceState, final_ids
+
+LONGEST_STEP_SECONDS = 0.3  # a longer gap between snapshots means that some were lost
+LONGEST_STRETCH_SECONDS = 2.0  # for which one azimuth stands, since people walk
+
+Heard = tuple[str, float, float, float | None]  # a name, a start and a stop in seconds, and an azimuth
+
+
+@dataclass
+class _Stretch:
+    start: float
+    stop: float
+    azimuth: float | None
 
 
 class People:
@@ -15,20 +28,30 @@ class People:
         self.seen: dict[int, SourceState] = {}  # each as they last were, by id
         self.latest = Snapshot(0.0, ())
         self._typed: dict[int, str] = {}
+        self._heirs: dict[int, int] = {}  # of the ids that merges have retired
         self._forgotten: set[int] = set()
+        self._spoken: dict[tuple[Path, int], list[_Stretch]] = {}  # by a file or a recording, and the id
 
-    def take(self, snapshot: Snapshot) -> Snapshot:
-        """Returns it with the typed names."""
+    def take(self, snapshot: Snapshot, places: dict[Path, float]) -> Snapshot:
+        """Returns it with the typed names. `places` has its time in the file being played, and in any recording."""
         for id, into in snapshot.merges:
             self.seen.pop(id, None)
+            self._heirs = final_ids([*self._heirs.items(), (id, into)])
             if (name := self._typed.pop(id, "")) and not self._typed.get(into):
                 self._typed[into] = name
         sources = tuple(replace(source, name=self._typed.get(source.id) or source.name) for source in snapshot.sources)
         self.seen |= {source.id: source for source in sources}
         for id in self._forgotten - {source.id for source in sources}:
             self.seen.pop(id, None)
+        step = min(snapshot.time - self.latest.time, LONGEST_STEP_SECONDS)
+        for path, time in places.items():
+            for source in (source for source in sources if source.activity > 0.5):
+                _extend(self._spoken.setdefault((path, source.id), []), _Stretch(time - step, time, source.azimuth))
         self.latest = replace(snapshot, sources=sources)
         return self.latest
+
+    def find(self, id: int) -> SourceState | None:
+        return self.seen.get(self._heirs.get(id, id))
 
     def rename(self, id: int, name: str) -> None:
         """The empty name withdraws one."""
@@ -41,8 +64,25 @@ class People:
         """After a reset nobody returns, whether they hold a slot at this moment or lose it in the next."""
         self._forgotten |= self.seen.keys()
 
+    def named_in(self, path: Path) -> list[Heard]:
+        """When those with typed names spoke in a file or a recording. Ids would not do: another pass gives others."""
+        return [
+            (name, stretch.start, stretch.stop, stretch.azimuth)
+            for (place, id), stretches in self._spoken.items()
+            if place == path.absolute() and (name := self._typed.get(self._heirs.get(id, id)))
+            for stretch in stretches
+        ]
+
     @property
     def away(self) -> list[SourceState]:
         """Those who have given their slot up to someone else, and may return."""
         present = {source.id for source in self.latest.sources}
         return [source for id, source in self.seen.items() if id not in present]
+
+
+def _extend(stretches: list[_Stretch], new: _Stretch) -> None:
+    last = stretches[-1] if stretches else None
+    if last and abs(new.start - last.stop) < 0.05 and new.stop - last.start <= LONGEST_STRETCH_SECONDS:
+        last.stop = new.stop
+    else:
+        stretches.append(new)

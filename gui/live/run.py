@@ -6,6 +6,7 @@ from pathlib import Path
 from PyQt5.QtCore import QObject, pyqtSignal
 
 from rtbss.errors import DeviceError, RtbssError
+from rtbss.live.events import EventFeed
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
 from rtbss.live.status import Notice, Status, Update
@@ -25,6 +26,7 @@ class Run(QObject):
         super().__init__()
         self.monitor, self.people = Monitor(), People()
         self.session: Session | None = None
+        self.feed: EventFeed | None = None  # it outlasts its session, for the last captions
         self.status = Status("ended")
         self.last_written: Path | None = None  # a recording, or an output folder
         self._next: Plan | None = None
@@ -51,6 +53,8 @@ class Run(QObject):
 
     def close(self) -> None:
         self._next = None
+        if self.feed:
+            self.feed.close()
         if self.session:
             self.session.close()
 
@@ -67,14 +71,16 @@ class Run(QObject):
     def take(self, snapshot: Snapshot) -> Snapshot:
         """Returns it with the typed names."""
         self.monitor.follow(snapshot)
-        return self.people.take(snapshot)
+        status, age = self.status, self.status.time - snapshot.time
+        places = (self.session and self.session.plan.file, status.position), (status.recording, status.recorded)
+        return self.people.take(snapshot, {Path(path).absolute(): time - age for path, time in places if path})
 
     def poll(self) -> Update:
         if (session := self.session) is None:
             return Update(self.status)
         update = session.poll()
-        update = replace(update, snapshots=tuple(map(self.take, update.snapshots)))
         self.status = status = update.status
+        update = replace(update, snapshots=tuple(map(self.take, update.snapshots)))
         if written := status.recording or (status.time and session.plan.folder):
             self.last_written = Path(written)
         if status.time and self._unheard:
@@ -100,12 +106,15 @@ class Run(QObject):
     def _launch(self, plan: Plan) -> None:
         try:
             slots = plan.engine_settings().outputs
-            self.session = Session(plan)
+            self.session = Session(replace(plan, pieces=True))  # so that captions can begin at any time
         except (RtbssError, OSError) as error:
             self.status = Status("ended")
             self.told.emit(Notice("error", str(error)))
             return
         self.status = Status()
         self.people.clear()
+        if self.feed:
+            self.feed.close()
+        self.feed = EventFeed(self.session)
         self.monitor.attach(self.session, slots)
         self.began.emit()

@@ -28,9 +28,11 @@ class Strip(QWidget):
         self.setToolTip(f"Output {slot}. Click{f', or press {slot},' if slot < 10 else ''} to hear only this talker")
         self.name, self.angle, self.decibels = Name(), theme.label(dim=True), theme.label(dim=True)
         self.name.typed.connect(self._confirm_name)
+        self.focus = small_button("Focus", "focus", "Put this talker on the virtual microphone", switch=True, width=44)
         self.solo = small_button("S", "solo", "Solo: hear this talker, with any others on solo", switch=True)
         self.mute = small_button("M", "mute", "Mute this talker", switch=True)
         more = small_button("⋯", "more", "Rename or enrol")
+        self.focus.clicked.connect(lambda on: panel.focused.emit(source.id if on else None))
         self.solo.clicked.connect(lambda on: monitor.set_solo(slot, on))
         self.mute.clicked.connect(lambda on: monitor.set_mute(slot, on))
         self.menu = QMenu(self)
@@ -50,7 +52,7 @@ class Strip(QWidget):
             label.setFont(theme.font(10))
             label.setFixedWidth(width)
         self.decibels.setAlignment(Qt.AlignRight | Qt.AlignVCenter)
-        upper = row((self.name, 1), self.solo, self.mute, more, spacing=3)
+        upper = row((self.name, 1), self.focus, self.solo, self.mute, more, spacing=3)
         lower = row(self.angle, (self.meter, 1), self.gain, self.decibels, spacing=4)
         self.setLayout(column(upper, lower, margins=(40, 5, 7, 5), spacing=3))
         self.show_controls()
@@ -111,6 +113,7 @@ class Talkers(Panel):
         super().__init__()
         self._monitor, self._people = monitor, people
         self.strips: dict[int, Strip] = {}  # by slot
+        self._focus: tuple[bool, int | None, bool] = False, None, False  # running; its id; whether it is offered
         self.hearing = theme.label(dim=True)
         self.hearing.setSizePolicy(QSizePolicy.Ignored, QSizePolicy.Preferred)
         self._nobody = theme.label("Each talker gets a strip here once they speak.", dim=True, wrap=True)
@@ -126,7 +129,8 @@ class Talkers(Panel):
         switches = [button(commands.everyone), button(commands.raw)]
         for switch in switches:
             switch.setSizePolicy(QSizePolicy.Expanding, QSizePolicy.Fixed)
-        self.setLayout(column(row(*switches), self.hearing, (area, 1), margins=(6, 6, 6, 6), spacing=5))
+        microphone = row(button(commands.microphone, "focus-microphone"), (self.carried, 1), spacing=8)
+        self.setLayout(column(row(*switches), self.hearing, (area, 1), microphone, margins=(6, 6, 6, 6), spacing=5))
         self.setMinimumWidth(270)
         monitor.changed.connect(self._show_controls)
 
@@ -150,11 +154,28 @@ class Talkers(Panel):
         away = wording.shortened(", ".join(map(wording.talker, self._people.away)), 200)
         self.away.setText(f"Without an output until they speak: {away}" if away else "")
         self._show_hearing()
+        self._show_focus()
 
     def tick(self, now: float, status: Status) -> None:
         levels = dict(enumerate(status.output_levels if status.state != "ended" else (), 1))
         for slot, strip in self.strips.items():
             strip.meter.show_level(levels.get(slot, FLOOR_DB))
+        running = status.state != "ended"
+        focus = running, status.controls.focus if running else None, running and status.controls.focus_microphone
+        if focus != self._focus:
+            self._focus = focus
+            self._show_focus()
+
+    def _show_focus(self) -> None:
+        running, id, offered = self._focus
+        for strip in self.strips.values():
+            strip.focus.setEnabled(running)
+            strip.focus.setChecked(strip.source.id == id)
+        if source := self._people.find(id or 0):
+            text = f"{'carries' if offered else 'would carry'} {wording.talker(source)}"
+        else:
+            text = "" if not offered else "waits for the focus" if id else "is silent: click Focus"
+        self.carried.setText(theme.elided(text, 12, self.carried.width()))
 
     def _show_controls(self) -> None:
         for strip in self.strips.values():

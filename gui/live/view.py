@@ -19,6 +19,7 @@ from ..preferences import Preferences
 from ..view import View
 from ..welcome import Preparing, Welcome
 from ..widgets import button, toolbar
+from .captions import Captions
 from .choices import FIRST_RUN_ONLY, Choices
 from .options import OptionsForm
 from .run import Run
@@ -36,6 +37,7 @@ class LiveView(View):
         self._commands, self._preferences = commands, preferences
         self.run, self.choices = Run(), Choices(preferences)
         self.workspace = Workspace(self.run.monitor, self.run.people, commands)
+        self.captions = Captions(self.run.people)
         self.transport = Transport(commands.play, commands.loop, commands.review)
         self.welcome, self.preparing, self.status = Welcome(commands), Preparing(), StatusBar()
         self._began, self._arranged, self._recording = 0.0, False, False
@@ -81,6 +83,22 @@ class LiveView(View):
         if session and session.plan.file is not None and session.plan.linger and self.run.status.state != "finished":
             session.pause()
 
+    def caption(self, on: bool) -> None:
+        if on:
+            self.captions.turn_on(self._preferences.model, self._preferences.language)
+        else:
+            self.captions.turn_off()
+
+    def caption_with(self, model: str | None, language: str | None) -> None:
+        """What the command line gives overrules what is remembered."""
+        saved = self._preferences
+        saved.model = str(Path(model).absolute()) if model and Path(model).is_dir() else model or saved.model
+        saved.language = language or saved.language
+        self.caption(True)
+
+    def renew_captions(self) -> None:
+        self.caption(self.captions.is_on)
+
     @property
     def reviewable(self) -> Path | None:
         """The file that is being played; else what the last run wrote, once it is whole."""
@@ -103,6 +121,9 @@ class LiveView(View):
         self.transport.setVisible(has_begun and bool(status.format and status.format.duration))
         self.transport.show_status(status)
         self.status.show_status(status)
+        self.captions.follow(self.run.feed, status.position - status.time if self.transport.isVisibleTo(self) else 0.0)
+        if any(snapshot.merges for snapshot in update.snapshots):
+            self.captions.show_names()
         self._announce_recording(status)
 
     def show_commands(self) -> set[QAction]:
@@ -115,6 +136,8 @@ class LiveView(View):
         commands.loop.setChecked(self._preferences.loop)
         commands.everyone.setChecked(monitor.has_output and monitor.everyone and not (monitor.solo or monitor.raw))
         commands.raw.setChecked(monitor.raw)
+        commands.captions.setChecked(self.captions.is_on)
+        commands.microphone.setChecked(running and status.controls.focus_microphone)
         count = len(self.choices.options())
         commands.options.setIconText(f"Options ({count})" if count else "Options")
         self.choices.setEnabled(not run.is_writing)
@@ -132,9 +155,13 @@ class LiveView(View):
         start = button(commands.start)
         start.setProperty("primary", True)
         start.setFixedWidth(78)
-        buttons = map(button, (commands.options, commands.freeze, commands.reset))
+        buttons = map(button, (commands.options, commands.captions, commands.freeze, commands.reset))
         self._panels = QSplitter(Qt.Vertical)
         self._panels.addWidget(self.workspace)
+        self._panels.addWidget(self.captions)
+        self._panels.setChildrenCollapsible(False)
+        self._panels.setStretchFactor(0, 1)
+        self._panels.setSizes([600, 100])
         self.pages = QStackedWidget()
         for page in (self.welcome, self.preparing, self._panels):
             self.pages.addWidget(page)
@@ -154,6 +181,8 @@ class LiveView(View):
             commands.back: lambda _: self._seek(run.status.position - SKIP_SECONDS),
             commands.forward: lambda _: self._seek(run.status.position + SKIP_SECONDS),
             commands.loop: self._loop,
+            commands.captions: self.caption,
+            commands.microphone: self._offer_microphone,
             commands.voices: lambda _: dialogs.voices(self, self.choices.voices, self._set_voices),
             commands.options: lambda _: self._ask_options(),
             commands.scan: lambda _: self.choices.scan(),
@@ -168,7 +197,9 @@ class LiveView(View):
         self.transport.sought.connect(self._seek)
         talkers.named.connect(self._rename)
         talkers.enrolled.connect(lambda source, name: self.attempt(self._enrol, source, name))
+        talkers.focused.connect(lambda source: run.session.focus(source) if run.session else None)
         run.told.connect(self.told)
+        self.captions.told.connect(self.told)
         run.began.connect(self._begin)
 
     def _arrange_once(self) -> None:
@@ -181,6 +212,7 @@ class LiveView(View):
     def _begin(self) -> None:
         self._began = time.monotonic()
         self.workspace.clear()
+        self.captions.forget()
 
     def _announce_recording(self, status: Status) -> None:
         recording, written = bool(status.recording) and status.state != "ended", self.run.last_written
@@ -195,7 +227,8 @@ class LiveView(View):
         status, plan = self.run.status, self.choices.plan()
         goes_on = plan.file is not None and plan.file == session.plan.file and status.state in ("running", "paused")
         everyone = self.run.monitor.everyone
-        self.start(start=max(status.position - 0.1, 0.0) if goes_on else 0.0)
+        position = max(status.position - 0.1, 0.0) if goes_on else 0.0
+        self.start(start=position, focus_microphone=status.controls.focus_microphone)
         self.run.monitor.everyone &= everyone or not goes_on
 
     def _play(self) -> None:
@@ -220,9 +253,16 @@ class LiveView(View):
         else:
             self.start(record=folder)
 
+    def _offer_microphone(self, on: bool) -> None:
+        if self.run.session:
+            self.run.session.focus_microphone(on)
+        else:
+            self.start(focus_microphone=True)
+
     def _rename(self, source: int, name: str) -> None:
         self.run.rename(source, name)
         self.workspace.show_names()
+        self.captions.show_names()
 
     def _enrol(self, source: int, name: str) -> None:
         if self.run.session is None:

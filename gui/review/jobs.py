@@ -81,7 +81,7 @@ class Jobs(QObject):
             self.told.emit(Notice("info", note))
         if not done:
             cause = self._answer.get("error") or f"{job.title} failed: {last_words or self.process.errorString()}"
-            cancelled = Notice("info", f"{job.title} was cancelled, and nothing has changed.")
+            cancelled = Notice("info", f"{job.title} was cancelled.")
             self.told.emit(cancelled if self.cancelled else Notice("error", cause))
             if job.name == "separate":
                 self.queue.clear()

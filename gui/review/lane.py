@@ -17,7 +17,7 @@ from .timeline import TimeWidget
 from .waveforms import Waveforms
 
 HEAD_PIXELS = 216
-LANE_PIXELS = (50, 150)  # the least and the most height
+LANE_PIXELS = (50, 200)  # the least and the most height
 TURN_PIXELS = 4  # of the bar under a turn
 
 

@@ -8,21 +8,21 @@ import numpy as np
 
 from rtbss.dsp.reader import resampled
 from rtbss.errors import DeviceError, InputError, RtbssError
-from rtbss.io.cards import accepts_rate
+from rtbss.io.devices import accepts_rate
 from rtbss.io.ring import Ring
 from rtbss.io.streams import open_stream
 from rtbss.live.devices.choice import choose_output
 from rtbss.meeting.folder import RESIDUAL, Meeting
 
-BUFFER_SECONDS = 0.15  # the card's, unless the user has chosen more: it must outlast a pause of the window's process
-AHEAD_SECONDS = 0.2  # read before the card asks; a solo is heard this much later
+BUFFER_SECONDS = 0.15  # the device's, unless the user has chosen more: it must outlast a pause of the window's process
+AHEAD_SECONDS = 0.2  # read before the device asks; a solo is heard this much later
 BLOCK_SECONDS = 0.04  # a change of the mix fades over one block
 STALL_SECONDS = 3.0
 HEADROOM, MOST_GAIN = 0.7, 30.0  # arrays record quietly, so the loudest peak is raised to HEADROOM
 
 
 class Player:
-    """It plays from when it is made until `close`. A thread reads the files, and the card's callback only copies."""
+    """It plays from when it is made until `close`. A thread reads the files, and the device's callback only copies."""
 
     def __init__(self, meeting: Meeting, output: str, buffer: float) -> None:
         self.heard: frozenset[int] = frozenset()  # ids
@@ -33,16 +33,16 @@ class Player:
         self._mark = (0, 0)  # from this frame of the ring on, it holds the tracks from this sample on
         self._called = 0, time.perf_counter()  # the ring's frame at the last callback, and when
         with ExitStack() as stack:
-            card = choose_output(output)
-            channels = min(card.channels or 2, 2)
-            self._rate = meeting.rate if accepts_rate(card, meeting.rate, channels) else card.rate
+            device = choose_output(output)
+            channels = min(device.channels or 2, 2)
+            self._rate = meeting.rate if accepts_rate(device, meeting.rate, channels) else device.rate
             files = {id: stack.enter_context(meeting.audio(id)) for id in (*meeting.sources, RESIDUAL)}
             self._tracks = {id: resampled(file.select((0,)), self._rate) for id, file in files.items()}
             self._length = self._tracks[RESIDUAL].length
             buffer = max(buffer, BUFFER_SECONDS)
             self._ahead = round((AHEAD_SECONDS + buffer) * self._rate)
             self._ring = Ring(4 * self._ahead, 1)
-            self._stream = open_stream(card, self._rate, channels, buffer, self._fill)
+            self._stream = open_stream(device, self._rate, channels, buffer, self._fill)
             self._stream.start()
             stack.callback(self._stream.close)
             self._open = stack.pop_all()
@@ -60,7 +60,7 @@ class Player:
         (frame, when), (marked, sample) = self._called, self._mark
         since = time.perf_counter() - when
         if since > STALL_SECONDS or self._stream.error:
-            raise DeviceError(f"{self._stream.card.name} has stopped playing")
+            raise DeviceError(f"{self._stream.device.name} has stopped playing")
         if sought := self._sought[-1:]:
             return sought[0]
         played = (frame - marked) / self._rate + min(since, BUFFER_SECONDS) - self._stream.latency
@@ -75,8 +75,7 @@ class Player:
     def _fill(self, frames: np.ndarray, now: float) -> None:
         self._ring.skip(max(self._mark[0] - self._ring.taken, 0))
         self._called = self._ring.taken, now
-        block = self._ring.read(len(frames))
-        frames[: len(block)], frames[len(block) :] = block, 0
+        frames[self._ring.read_into(frames) :] = 0
 
     def _feed(self) -> None:
         size = round(BLOCK_SECONDS * self._rate)

@@ -108,13 +108,13 @@ class Overview(TimeWidget):
         if self._picture.size() != self.size():
             self._picture = self._draw()
         left, height = self.x_at(self.span.start), self.height()
-        right = max(self.x_at(self.span.start + self.span.seconds), left + 3)
+        right = max(self.x_at(self.span.start + self.span.seconds), left + 4)
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._picture)
             for outside in (QRectF(0, 0, left, height), QRectF(right, 0, self.width() - right, height)):
                 painter.fillRect(outside, QColor(16, 19, 24, 140))
             painter.setPen(QColor(theme.DIM))
-            painter.drawRect(QRectF(left, 0, right - left - 1, height - 1))
+            painter.drawRect(QRectF(left + 1, 1, right - left - 2, height - 2))
             self.draw_playhead(painter)
 
     def _draw(self) -> QPixmap:

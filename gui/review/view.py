@@ -1,5 +1,6 @@
 """The review: what each command does to an output folder, and each frame's drawing."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -44,11 +45,14 @@ class ReviewView(View):
     def open(self, folder: Path) -> None:
         self._show(read_meeting(folder.absolute()), is_new=True)
 
-    def separate(self, plan: Plan) -> Path:
-        """Separate the whole of the plan's file by `auto`, into a new folder. It opens when it is done."""
+    def separate(self, plan: Plan, heard: Sequence[object]) -> Path:
+        """Separate the whole of the plan's file by `auto`, into a new folder. It opens when it is done.
+
+        `heard` is for `names_by_turns`.
+        """
         file, settings = Path(plan.file or ""), plan.as_json()["settings"]
         folder = dated_folder(Path(self._preferences.recordings), f"{file.stem[:60]}-tracks")
-        arguments = {"input": file, "rate": plan.rate, "names": plan.names}
+        arguments: dict[str, object] = {"input": file, "rate": plan.rate, "names": plan.names, "heard": heard}
         arguments["settings"] = {name: value for name, value in settings.items() if name not in LIVE_ONLY}
         self.clear()
         self.title = file.name
@@ -85,12 +89,10 @@ class ReviewView(View):
 
     def clear(self) -> None:
         """Finish any edit, cancel any other job, and let go of the folder."""
-        self.jobs.blockSignals(True)
+        self.meeting, self.title = None, ""
         self.pause()
         self.waveforms.halt()
         self.jobs.close()
-        self.jobs.blockSignals(False)
-        self.meeting, self.title = None, ""
 
     def frame(self) -> None:
         if self.player:
@@ -152,7 +154,7 @@ class ReviewView(View):
     def _show(self, meeting: Meeting, *, is_new: bool) -> None:
         if is_new:
             self.pause()
-            self.title = self.title if self.meeting is None and self.title else meeting.folder.resolve().name
+            self.title = self.title if self.meeting is None and self.title else meeting.folder.resolve().name or "/"
             self._preferences.reviewed = str(meeting.folder)
             self.span.duration, self.span.playhead, self.span.selection = meeting.seconds, 0.0, None
             self.span.show_all()
@@ -183,6 +185,8 @@ class ReviewView(View):
             self.span.select(None)
 
     def _follow_job(self, job: Job, done: bool) -> None:
+        if not self.title:  # the review is being closed
+            return
         if job.name == "separate" and not done:
             self.emptied.emit()
         elif job.name != "export":

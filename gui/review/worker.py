@@ -20,13 +20,35 @@ Progress = Callable[[float], None]
 
 
 def separate(
-    folder: Path, progress: Progress, input: str, settings: dict[str, Any], rate: int | None, names: str | None
+    folder: Path,
+    progress: Progress,
+    input: str,
+    settings: dict[str, Any],
+    rate: int | None,
+    names: str | None,
+    heard: list[Any],
 ) -> list[str]:
     from rtbss.offline.jobs import Job, run_job
     from rtbss.settings import Settings
 
     job = Job((Path(input),), folder, "auto", Settings.of(settings), rate=rate, names=Path(names) if names else None)
-    return run_job(job, progress).notes
+    notes = run_job(job, progress).notes + (_carry_names(folder, heard) if heard else [])
+    return [f"the separated tracks are in {folder}", *notes]
+
+
+def _carry_names(folder: Path, heard: list[Any]) -> list[str]:
+    """Give the names typed in the live view, where a recording has not brought them along itself."""
+    from rtbss.meeting.edit import Name, edit
+    from rtbss.meeting.folder import read_meeting
+    from rtbss.meeting.recorded_names import names_by_turns
+
+    meeting = read_meeting(folder)
+    present = {source.name for source in meeting.sources.values()}
+    found = {id: name for id, name in names_by_turns(meeting, heard).items() if name not in present}
+    if found:
+        edit(folder, [Name(id, name) for id, name in found.items()])
+    lost = sorted({name for name, *_ in heard} - present - {*found.values()})
+    return [f"no one source fits {', '.join(lost)}; double-click a name to give it"] if lost else []
 
 
 def edit(folder: Path, progress: Progress, kind: str, fields: dict[str, Any]) -> list[str]:

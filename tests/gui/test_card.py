@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QToolButton
 
 from rtbss.io.recording import open_recording
 from tests.support.live import is_alive
@@ -52,6 +53,21 @@ def test_steering_a_live_array(window, card, wait, qtbot):
         qtbot.keyClick(window, Qt.Key_R)
         wait(lambda: window.live.run.status.controls.raw, 20)
         assert likeness(listen(1.5), room.mix[:, 0]) > 15
+
+    # One click makes the other talker the focus, and one more offers them to other programs.
+    second = min(talkers.strips.values(), key=lambda strip: abs(strip.source.azimuth - 130))
+    qtbot.mouseClick(second.focus, Qt.LeftButton)
+    qtbot.mouseClick(talkers.findChild(QToolButton, "focus-microphone"), Qt.LeftButton)
+    wait(lambda: talkers.carried.text() == f"carries Talker {second.source.id}", 20)
+    assert window.live.run.session.pid == pid and second.focus.isChecked() and not strip.focus.isChecked()
+    with card.capture("rtbss_focus") as heard:
+        called = listen(2.5)
+    other, wanted = (likeness(called, reference) for reference in room.references.T)
+    assert wanted > other + 7
+    window.commands.scan.trigger()
+    assert window.live.choices.input.findData("card:rtbss_focus") < 0
+    qtbot.keyClick(window, Qt.Key_V)
+    wait(lambda: "rtbss_focus" not in card.pactl("list", "short", "sources"), 20)
 
     strip.gain.setValue(-12)
     qtbot.mouseClick(strip.mute, Qt.LeftButton)

@@ -26,9 +26,9 @@ ARRAY = "respeaker-usb"
 MARKUP = "<b>Zoë</b> & ../co"
 
 
-def play_through(window, wait, path):
+def play_through(window, wait, path, start=0):
     """As `rtbss replay --fast --gui` does."""
-    window.live.follow(Plan(file=path, fast=True, settings={"array": ARRAY}))
+    window.live.follow(Plan(file=path, fast=True, start=start, settings={"array": ARRAY}))
     wait(lambda: window.live.run.status.state == "finished")
     wait(lambda: window.live.workspace.is_drawn)
 
@@ -75,10 +75,10 @@ def test_the_plotted_values_are_the_engines(window, wait, qtbot, tmp_path):
         assert np.abs(bright / bright.max(1, keepdims=True) - colour / colour.max()).max() < 0.03
 
 
-def test_names_are_typed_exported_enrolled_and_recognised(window, wait, qtbot, tmp_path):
-    room = scene(seconds=20)
-    play_through(window, wait, write(tmp_path / "<i>mix.wav", room.mix))
-    strip = window.live.workspace.talkers.strips[1]
+def test_a_typed_name_is_exported_on_its_person_whatever_the_ids(window, wait, tmp_path):
+    room = scene(seconds=20, turns=(((0, 8), (15, 20)), ((7, 16),)))
+    play_through(window, wait, write(tmp_path / "<i>mix.wav", room.mix), start=9)  # so the second talker is found first
+    strip = min(window.live.workspace.talkers.strips.values(), key=lambda strip: abs(strip.source.azimuth - 130))
     name(strip, "Rename", MARKUP)
     assert strip.name.label.text().startswith("<b>Zo")
     showing = [label for label in window.findChildren(QLabel) if "<" in label.text()]
@@ -89,8 +89,32 @@ def test_names_are_typed_exported_enrolled_and_recognised(window, wait, qtbot, t
     (folder,) = (tmp_path / "out").iterdir()
     assert str(folder) in said(window, "info")
     assert gains(room.mix, room.references, read_sources(window.review.meeting.folder)).min() > 12
-    window.tabs.setCurrentIndex(0)
+    named = [source.azimuth for source in window.review.meeting.sources.values() if source.name == MARKUP]
+    assert named == pytest.approx([130], abs=10) and len(list(folder.glob("*Zoë*"))) == 1
 
+
+def test_names_given_before_and_after_a_recording_begun_in_mid_session_are_kept(window, wait, tmp_path):
+    room, live = scene(seconds=20, turns=(((0, 4), (13, 20)), ((4, 13),))), window.live
+    live.follow(Plan(file=write(tmp_path / "mix.wav", room.mix), fast=True, settings={"array": ARRAY}))
+    wait(lambda: live.run.status.state == "finished" and live.workspace.is_drawn)
+    first, second = sorted(live.workspace.talkers.strips.values(), key=lambda strip: strip.source.azimuth)
+    name(first, "Rename", "Ann")
+    window.commands.record.trigger()
+    live.run.session.seek(5)  # in the recording the second talker speaks first
+    live.run.session.pause(False)
+    wait(lambda: live.run.status.state == "finished" and live.run.status.recorded > 14)
+    window.commands.record.trigger()
+    wait(lambda: "The recording is in" in said(window, "info"))
+    name(second, "Rename", "Bo")
+    window.banner.messages[-1].accept.click()
+    wait(lambda: not window.review.jobs.queue)
+    named = {source.name: source.azimuth for source in window.review.meeting.sources.values()}
+    assert named == pytest.approx({"Ann": 30, "Bo": 130}, abs=10)
+
+
+def test_voices_are_enrolled_and_recognised(window, wait, tmp_path):
+    room = scene(seconds=20)
+    play_through(window, wait, write(tmp_path / "mix.wav", room.mix))
     strips = window.live.workspace.talkers.strips
     azimuths = {name: strips[slot].source.azimuth for slot, name in ((1, "Ada"), (2, "Bo"))}
     for slot, person in enumerate(azimuths, 1):

@@ -155,7 +155,11 @@ def test_edits_reach_the_files_every_label_and_the_export_and_are_undone(
     moved = slice(round(12.6 * RATE), round(13.9 * RATE))
     assert np.array_equal(read_sources(folder)[moved, 0], tracks[moved, 1])
 
-    pick(lanes.menu(2), "Drop")
+    qtbot.mouseClick(wave, Qt.RightButton, pos=at(wave, 5))
+    assert review.span.selection[:2] == (2, 2)  # the turn under the pointer
+    menu = QApplication.activePopupWidget()
+    pick(menu, "Drop")
+    menu.close()
     finish()
     assert set(lanes.by_id) == {1, RESIDUAL} and "Hello" not in read(text)
 
