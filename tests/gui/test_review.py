@@ -160,6 +160,7 @@ def test_edits_reach_the_files_every_label_and_the_export_and_are_undone(
     menu = QApplication.activePopupWidget()
     pick(menu, "Drop")
     menu.close()
+    window.activateWindow()  # with no window manager, the keys do not come back by themselves
     finish()
     assert set(lanes.by_id) == {1, RESIDUAL} and "Hello" not in read(text)
 
