@@ -31,7 +31,7 @@ def test_a_respeaker_is_switched_to_the_profile_with_all_its_channels_in_their_o
         three = card.plug_usb(RESPEAKER, "analog-surround-21")
 
         def follow_profile():
-            until(lambda: pulse.cards()[0].profile != hardware.profile, 120)
+            until(lambda: pulse.cards()[0].profile != hardware.profile, 60)
             card.unplug(three)
             card.plug_usb(RESPEAKER, pulse.cards()[0].profile.rpartition(":")[2])
 

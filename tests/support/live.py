@@ -41,7 +41,7 @@ def recorded(folder):
 def start(plan):
     session = Session(plan)
     until(lambda: session.status.time or session.error, 120)
-    assert session.error is None
+    assert session.error is None, session.error
     return session
 
 
