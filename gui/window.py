@@ -63,6 +63,8 @@ class Window(QMainWindow):
             self._check_idle()
             self.review.open(path)
             self._show_tab(REVIEW)
+        elif path.is_dir() and not is_recording(path):
+            raise InputError(f"{path} is neither an output folder, which has a run.json, nor a recording.")
         else:
             self.live.open(path, array)
             self._show_tab(LIVE)

@@ -60,7 +60,7 @@ class Player:
         (frame, when), (marked, sample) = self._called, self._mark
         since = time.perf_counter() - when
         if since > STALL_SECONDS or self._stream.error:
-            raise DeviceError(f"{self._stream.device.name} has stopped playing")
+            raise DeviceError(f"the output {self._stream.device.name} has stopped playing")
         if sought := self._sought[-1:]:
             return sought[0]
         played = (frame - marked) / self._rate + min(since, BUFFER_SECONDS) - self._stream.latency

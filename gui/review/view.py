@@ -152,14 +152,15 @@ class ReviewView(View):
         self.jobs.ended.connect(lambda job, done: self.attempt(self._follow_job, job, done))
 
     def _show(self, meeting: Meeting, *, is_new: bool) -> None:
+        meeting = replace(meeting, tracks=())  # an hour's would lengthen every garbage collection
+        self.waveforms.load(meeting)  # first, as it may refuse
         if is_new:
             self.pause()
             self.title = self.title if self.meeting is None and self.title else meeting.folder.resolve().name or "/"
             self._preferences.reviewed = str(meeting.folder)
             self.span.duration, self.span.playhead, self.span.selection = meeting.seconds, 0.0, None
             self.span.show_all()
-        self.meeting = replace(meeting, tracks=())  # an hour's would lengthen every garbage collection
-        self.waveforms.load(self.meeting)
+        self.meeting = meeting
         if self._audio_is_moving:
             self.waveforms.halt()
         self.page.lanes.show_meeting(self.meeting, is_new=is_new)

@@ -69,12 +69,11 @@ class Waveforms:
         return sum(len(waveform.unread) for waveform in self.by_id.values())
 
     def load(self, meeting: Meeting) -> None:
+        """If a file cannot be read it raises InputError, and keeps what it had."""
+        stamps = {id: _stamp(meeting, id) for id in (*meeting.sources, RESIDUAL)}
         self.halt()
-        earlier, self._by_stamp, self.by_id = self._by_stamp, {}, {}
-        for id in (*meeting.sources, RESIDUAL):
-            file = (path := meeting.folder / audio_file(id)).stat()
-            stamp = path, meeting.length, file.st_ino, file.st_size, file.st_mtime_ns
-            self.by_id[id] = self._by_stamp[stamp] = earlier.get(stamp) or Waveform(meeting, id)
+        self.by_id = {id: self._by_stamp.get(stamp) or Waveform(meeting, id) for id, stamp in stamps.items()}
+        self._by_stamp = {stamp: self.by_id[id] for id, stamp in stamps.items()}
         self._halt.clear()
         self._thread = threading.Thread(target=self._read, daemon=True)
         self._thread.start()
@@ -94,3 +93,9 @@ class Waveforms:
                     return
                 if chunk in waveform.unread:
                     waveform.read(chunk)
+
+
+def _stamp(meeting: Meeting, id: int) -> tuple[object, ...]:
+    with meeting.audio(id):
+        file = (path := meeting.folder / audio_file(id)).stat()
+    return path, meeting.length, file.st_ino, file.st_size, file.st_mtime_ns

@@ -1,6 +1,7 @@
 """The review, on a folder whose every sample is known, and on one that the window separates."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -189,11 +190,23 @@ def test_closing_the_window_finishes_the_edits(window, review, folder):
     assert [source.name for source in read_meeting(folder).sources.values()] == ["Ann", "Bo", None]
 
 
-def test_a_damaged_folder_is_named_and_the_open_one_stays(window, review, folder, tmp_path):
-    (tmp_path / "bad").mkdir()
-    (tmp_path / "bad" / "run.json").write_text("{")
-    drop(window, tmp_path / "bad")
-    assert "run.json is not valid JSON" in said(window, "error") and review.meeting.folder == folder
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("run.json", "{", "run.json is not valid JSON"),
+        ("run.json", None, "neither an output folder"),
+        ("source2.wav", None, "source2.wav: No such file"),
+        ("source3.wav", "", "source3.wav: the file is empty"),
+    ],
+)
+def test_a_damaged_folder_is_named_and_the_open_one_stays(window, review, folder, tmp_path, name, content, cause):
+    bad = shutil.copytree(folder, tmp_path / "bad")
+    (bad / name).unlink()
+    if content is not None:
+        (bad / name).write_text(content)
+    drop(window, bad)
+    assert cause in said(window, "error")
+    assert review.meeting.folder == folder and review.waveforms.by_id.keys() == review.page.lanes.by_id.keys()
 
 
 def test_a_file_is_separated_by_auto_or_cancelled_without_a_trace(window, wait, qtbot, finish, tmp_path, monkeypatch):
