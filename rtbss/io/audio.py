@@ -1,114 +1,97 @@
-"""Read audio files block by block, at any position."""
+"""Read audio files block by block, at any position, and to their true end."""
 
+import io
 import os
-import tempfile
+import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile as sf
 
 from rtbss.dsp.reader import Reader
-from rtbss.errors import InputError, writing
-from rtbss.limits import MAX_CHANNELS, MAX_FILE_RATE, MIN_FILE_RATE
+from rtbss.errors import InputError
+from rtbss.io.damage import check_file_form, loss_note
+from rtbss.io.riff import Extent, wav_extent
 
-SUFFIXES = ".wav .bwf .rf64 .w64 .flac .ogg .oga .opus .mp3 .aif .aiff .aifc .au .caf .sph".split()  # noqa: SIM905
-_UNSTATED = 1 << 62  # libsndfile gives a length above this when the header has none
-_EXACT = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")  # encodings in which a seek lands on the very sample
-_CONVERSION = "convert it with `ffmpeg -i INPUT -c:a pcm_f32le OUTPUT.wav`"
-
-
-class _Forwards(sf.SoundFile):
-    """soundfile seeks after every read, which fails in a FLAC of unstated length and clicks in MP3."""
-
-    def seekable(self) -> bool:
-        return False
+SUFFIXES = (  # noqa: SIM905
+    ".wav .bwf .rf64 .w64 .flac .ogg .oga .opus .mp3 .aif .aiff .aifc .au .caf .sph .amb .wv .wma .amr "
+    ".aac .ac3 .m4a .mka .mp4 .m4v .mov .mkv .webm .3gp .avi .mts .m2ts .mxf"
+).split()
+_PLAIN = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")  # encodings in which each sample has a place of its own
 
 
 @contextmanager
-def open_audio(*paths: Path) -> Iterator[Reader]:
-    """One audio file, or several as the channels of one recording. Shorter ones are padded with silence."""
+def open_audio(path: Path) -> Iterator[Reader]:
+    """An audio file, or all audio tracks of a video side by side. Its `notes` tell of any damage.
+
+    Plain samples are read where they lie, by libsndfile. FFmpeg decodes everything else.
+    """
     with ExitStack() as stack:
-        files = [(path, _open(path, stack)) for path in paths]
+        try:
+            file = stack.enter_context(path.open("rb", buffering=0))
+            audio = _plain(path, file, stack) if path.is_file() else None
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        if audio is None or not audio.length:
+            from rtbss.io.decoding import decoded  # slow to import
 
-        def read(start: int, stop: int) -> np.ndarray:
-            blocks = [_read(path, file, start, stop) for path, file in files]
-            return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-
-        rate, channels = files[0][1].samplerate, sum(file.channels for _, file in files)
-        length = max(file.frames for _, file in files)
-        if channels > MAX_CHANNELS:
-            raise InputError(f"the files have {channels} channels together; the limit is {MAX_CHANNELS}")
-        for path, file in files:
-            if file.samplerate != rate:
-                rates = f"{paths[0]} is at {rate} Hz but {path} is at {file.samplerate} Hz"
-                raise InputError(f"{rates}; the channels of one recording must have one rate")
-        for path, file in files:
-            if length - file.frames > max(2 * rate, length / 10):
-                lengths = f"{path} lasts {file.frames / rate:.1f} s but another file {length / rate:.1f} s"
-                raise InputError(f"{lengths}; the channels of one recording must be nearly equally long")
-        yield Reader(read, rate, channels, length)
+            if file.seekable():
+                file.seek(0)
+            audio = stack.enter_context(decoded(path, file))
+        yield audio
 
 
-def read_audio(*paths: Path) -> tuple[np.ndarray, int]:
-    """All of a file, or of several merged: (samples, channels) float32, and the rate."""
-    with open_audio(*paths) as audio:
+def read_audio(path: Path) -> tuple[np.ndarray, int]:
+    """All of a file: (samples, channels) float32, and the rate."""
+    with open_audio(path) as audio:
         return audio.whole(), audio.rate
 
 
-def _read(path: Path, file: sf.SoundFile, start: int, stop: int) -> np.ndarray:
-    if start >= file.frames:
-        return np.zeros((stop - start, file.channels), np.float32)
-    try:
-        file.seek(start)
-        return file.read(stop - start, "float32", always_2d=True, fill_value=0)
-    except sf.LibsndfileError as error:
-        raise _damaged(path, error) from None
+def _plain(path: Path, file: BinaryIO, stack: ExitStack) -> Reader | None:
+    extent, sound = wav_extent(file), None
+    file.seek(0)
+    if re.match(rb"ID3|\xff[\xe0-\xff]|fLaC|OggS", file.read(4)):  # its MP3 decoder would complain on the terminal
+        return None
+    file.seek(0)
+    with suppress(sf.LibsndfileError):
+        # By descriptor, because libsndfile takes a name that ends in .raw for a format.
+        sound = stack.enter_context(sf.SoundFile(os.dup(file.fileno())))
+    if sound is None or not sound.subtype.startswith(_PLAIN):
+        return None
+    check_file_form(path, sound.samplerate, sound.channels)
 
-
-def _open(path: Path, stack: ExitStack) -> sf.SoundFile:
-    try:
-        # libsndfile says only "System error" of a missing file, and takes a name ending in .raw for a format.
-        descriptor = os.dup(stack.enter_context(path.open("rb")).fileno())
-        file = stack.enter_context(_Forwards(descriptor))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except sf.LibsndfileError as error:
-        raise InputError(f"cannot read {path}: {_cause(path, error)}") from None
-    if file.channels > MAX_CHANNELS:
-        raise InputError(f"{path} has {file.channels} channels; the limit is {MAX_CHANNELS}")
-    if not MIN_FILE_RATE <= file.samplerate <= MAX_FILE_RATE:
-        raise InputError(f"{path} is at {file.samplerate} Hz; the limits are {MIN_FILE_RATE} and {MAX_FILE_RATE} Hz")
-    if file.frames > _UNSTATED or not file.subtype.startswith(_EXACT) or not path.is_file():
-        file = _decoded(path, file, stack)
-    if not file.frames:
-        raise InputError(f"{path} holds no audio; if its recorder was cut off, {_CONVERSION}")
-    return file
-
-
-def _decoded(path: Path, file: sf.SoundFile, stack: ExitStack) -> sf.SoundFile:
-    """A temporary copy that has a length and can be read at any position."""
-    with writing(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as spool:
+    def read(start: int, stop: int) -> np.ndarray:
         try:
-            while len(block := file.read(1 << 16, "float32")):
-                spool.write(block.data)
+            sound.seek(start)
+            return sound.read(stop - start, "float32", always_2d=True, fill_value=0)
         except sf.LibsndfileError as error:
-            raise _damaged(path, error) from None
-        spool.seek(0)
-        copy = _Forwards(os.dup(spool.fileno()), "r", file.samplerate, file.channels, "FLOAT", "CPU", "RAW")
-    return stack.enter_context(copy)
+            raise InputError(f"cannot read {path}: {error.error_string}") from None
+
+    audio, lost = Reader(read, sound.samplerate, sound.channels, sound.frames), 0.0
+    if extent:
+        lost = extent.missing // extent.frame / audio.rate
+        if extent.size // extent.frame != sound.frames:
+            audio = _headless(file, extent, sound)
+    elif sizes := re.search(r"(?:SSND|riff|data|Data Size) *: (\d+) \(should be (\d+)\)", sound.extra_info):
+        lost = (int(sizes[1]) / max(int(sizes[2]), 1) - 1) * audio.length / audio.rate
+    seconds = audio.length / audio.rate
+    return replace(audio, notes=(loss_note(path, [(seconds, lost)], seconds),)) if lost > 0 else audio
 
 
-def _cause(path: Path, error: sf.LibsndfileError) -> str:
-    if path.is_file() and not path.stat().st_size:
-        return "the file is empty"
-    if "unimplemented" in error.error_string:
-        return f"libsndfile cannot decode its bit depth or encoding; {_CONVERSION}"
-    return f"it is not audio that libsndfile knows ({error.error_string.rstrip('.')}); if it is audio, {_CONVERSION}"
+def _headless(file: BinaryIO, extent: Extent, like: sf.SoundFile) -> Reader:
+    """The samples in `extent`, for a file whose header misleads libsndfile."""
+    form = {"samplerate": like.samplerate, "channels": like.channels, "subtype": like.subtype, "endian": extent.order}
 
+    def read(start: int, stop: int) -> np.ndarray:
+        file.seek(extent.start + start * extent.frame)
+        data, size = io.BytesIO(), (stop - start) * extent.frame
+        while data.tell() < size and data.write(file.read(size - data.tell())):  # one read gives 2 GiB at most
+            pass
+        data.seek(0)
+        return sf.read(data, stop - start, dtype="float32", always_2d=True, fill_value=0, format="RAW", **form)[0]
 
-def _damaged(path: Path, error: sf.LibsndfileError) -> InputError:
-    return InputError(
-        f"{path} is damaged or cut short ({error.error_string.rstrip('.')}); to save the rest, {_CONVERSION}"
-    )
+    return Reader(read, like.samplerate, like.channels, extent.size // extent.frame)

@@ -3,21 +3,21 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rtbss import __version__
-from rtbss.dsp.reader import Reader
+from rtbss.dsp.reader import Reader, end_to_end
 from rtbss.errors import InputError, OutputError, writing
 from rtbss.io.audio import open_audio
-from rtbss.io.wav import HEADER_BYTES, write_at
+from rtbss.io.wav import HEADER_BYTES, WavFile
+from rtbss.rewriting import PRIVATE_FILE, PRIVATE_FOLDER
 from rtbss.settings import Settings
-from rtbss.text import read_json
+from rtbss.text import counted, read_json
 
 FORMAT, VERSION = "rtbss-recording", 1
 MANIFEST, EVENTS = "recording.json", "events.jsonl"
@@ -28,6 +28,15 @@ Event = dict[str, Any]  # has a "type", and in a recording the "sample" before w
 
 def _part_path(folder: Path, number: int) -> Path:
     return folder / f"audio-{number:04d}.wav"
+
+
+def _part_length(channels: int) -> int:
+    return (PART_BYTES - HEADER_BYTES) // (4 * channels)
+
+
+def _created(path: Path) -> Path:
+    path.touch(PRIVATE_FILE, exist_ok=False)
+    return path
 
 
 def is_recording(path: Path) -> bool:
@@ -42,36 +51,47 @@ def check_unused(folder: Path) -> None:
 
 
 class RecordingWriter:
-    """It keeps no file open, and whenever the process dies the files are whole up to the last call."""
+    """Whenever the process dies, the files are whole up to the last call. Only their owner may read them."""
 
     def __init__(self, folder: Path, rate: int, channels: int, facts: dict[str, Any]) -> None:
         check_unused(folder)
         self._folder, self._rate = folder, rate
-        self._part_length = (PART_BYTES - HEADER_BYTES) // (4 * channels)
+        self._part_length = _part_length(channels)
         self.length = 0
+        self._part: WavFile | None = None
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         manifest = {"format": FORMAT, "version": VERSION, "rtbss": __version__, "started": started}
         with writing(folder):
             self._made = not folder.exists()
-            folder.mkdir(parents=True, exist_ok=True)
-            with (folder / MANIFEST).open("x", encoding="utf-8", newline="\n") as file:
+            folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+            with _created(folder / MANIFEST).open("w", encoding="utf-8", newline="\n") as file:
                 print(json.dumps(manifest | {"rate": rate, "channels": channels} | facts, indent=1), file=file)
-        self.write([], [])
+            self._events = _created(folder / EVENTS).open("a", encoding="utf-8", newline="\n")
 
     def write(self, blocks: list[np.ndarray], events: list[Event]) -> None:
         """Append blocks of (samples, channels). Events go first, so that no audio is kept without its own."""
         with writing(self._folder):
-            with (self._folder / EVENTS).open("a", encoding="utf-8", newline="\n") as file:
-                file.writelines(json.dumps(event) + "\n" for event in events)
+            self._events.writelines(json.dumps(event) + "\n" for event in events)
+            self._events.flush()
             audio = np.concatenate(blocks) if blocks else np.empty(0)
             while len(audio):
                 part, start = divmod(self.length, self._part_length)
                 head, audio = np.split(audio, [self._part_length - start])
-                write_at(_part_path(self._folder, part + 1), self._rate, start, head)
+                if self._part is None or not start:
+                    self._close_part()
+                    self._part = WavFile(_created(_part_path(self._folder, part + 1)), self._rate)
+                self._part.write_at(start, head)
                 self.length += len(head)
+
+    def _close_part(self) -> None:
+        if self._part:
+            self._part.close()
 
     def close(self) -> None:
         """A recording that got no audio is removed, so that it does not stand in the way of the next."""
+        for close in self._close_part, self._events.close:
+            with suppress(OSError):  # every write is flushed, so only one that has already raised can be pending
+                close()
         if not _part_path(self._folder, 1).exists():
             with suppress(OSError):
                 (self._folder / EVENTS).unlink()
@@ -104,16 +124,21 @@ def open_recording(folder: Path) -> Iterator[Recording]:
         work_rate = None if work_rate is None else int(work_rate)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{folder / MANIFEST} has settings that cannot be used: {error}") from None
-    paths = [_part_path(folder, n + 1) for n in range(len(list(folder.glob("audio-[0-9][0-9][0-9][0-9].wav"))))]
+    count = max((int(path.stem[-4:]) for path in folder.glob("audio-[0-9][0-9][0-9][0-9].wav")), default=0)
+    paths = [_part_path(folder, n + 1) for n in range(count)]
     if paths and _was_only_begun(paths[-1]):
         paths.pop()
-    if not paths:
-        raise InputError(f"{folder} holds no audio")
     with ExitStack() as stack:
-        parts = [stack.enter_context(open_audio(path)) for path in paths]
-        if len({(part.rate, part.channels) for part in parts}) > 1:
+        parts = {path: stack.enter_context(open_audio(path)) for path in paths if path.exists()}
+        if not parts:
+            raise InputError(f"{folder} holds no audio")
+        if len(paths) > 2 * len(parts):
+            raise InputError(f"{folder} lacks most of its parts, such as {min(set(paths) - parts.keys()).name}")
+        if len({(part.rate, part.channels) for part in parts.values()}) > 1:
             raise InputError(f"the parts of {folder} differ in rate or in channels")
-        yield Recording(_joined(parts), tuple(paths), settings, work_rate, _read_events(folder / EVENTS))
+        audio, events = _joined(paths, parts), _read_events(folder / EVENTS)
+        audio = replace(audio, notes=(*audio.notes, *_losses(folder, events, audio)))
+        yield Recording(audio, tuple(parts), settings, work_rate, events)
 
 
 def _was_only_begun(path: Path) -> bool:
@@ -123,16 +148,29 @@ def _was_only_begun(path: Path) -> bool:
     return False
 
 
-def _joined(parts: list[Reader]) -> Reader:
-    *starts, length = accumulate((part.length for part in parts), initial=0)
+def _joined(paths: list[Path], parts: dict[Path, Reader]) -> Reader:
+    """A part that is missing or cut short is made up with silence, so that later events keep their places."""
+    like, whole = next(iter(parts.values())), []
+    for path in paths:
+        part = parts.get(path)
+        if part is None:
+            length = _part_length(like.channels)
+            note = f"{path} is missing: {length / like.rate:.2f} s are lost"
+            part = replace(like, read=replace(like, length=0).padded, length=length, notes=(note,))
+        elif part.notes and path != paths[-1]:
+            part = replace(part, read=part.padded, length=max(part.length, _part_length(like.channels)))
+        whole.append(part)
+    return end_to_end(whole)
 
-    def read(start: int, stop: int) -> np.ndarray:
-        spans = (
-            (part, max(start - at, 0), min(stop - at, part.length)) for part, at in zip(parts, starts, strict=True)
-        )
-        return np.concatenate([part.read(first, last) for part, first, last in spans if first <= last])
 
-    return Reader(read, parts[0].rate, parts[0].channels, length)
+def _losses(folder: Path, events: list[Event], audio: Reader) -> Iterator[str]:
+    dropouts = [event for event in events if event["type"] == "dropout" and type(event.get("frames")) is int]
+    if dropouts:
+        seconds, first = sum(event["frames"] for event in dropouts) / audio.rate, dropouts[0]["sample"] / audio.rate
+        yield f"{folder} lost {seconds:.2f} s in {counted(len(dropouts), 'dropout')}, from {first:.2f} s on"
+    # Events are written just before their audio, so a kill leaves them only a moment ahead.
+    if events and (short := (events[-1]["sample"] - audio.length) / audio.rate) > 1 and not audio.notes:
+        yield f"{folder} is cut short: at least {short:.2f} s are lost after {audio.length / audio.rate:.2f} s"
 
 
 def _read_events(path: Path) -> list[Event]:

@@ -42,8 +42,8 @@ def test_what_a_kill_leaves_unfinished_is_passed_over(folder):
         assert (opened.audio.length, len(opened.events)) == (1000, 3)
 
 
-def test_a_missing_part_or_a_newer_format_is_refused_by_name(folder):
-    (folder / "audio-0002.wav").unlink()
+def test_missing_parts_or_a_newer_format_are_refused_by_name(folder):
+    (folder / "audio-0002.wav").rename(folder / "audio-9999.wav")
     with pytest.raises(InputError, match="audio-0002"), open_recording(folder):
         pass
     (folder / "recording.json").write_text(VERSION_1.replace('"version": 1', '"version": 2'))
@@ -65,3 +65,25 @@ def test_version_1_opens_also_after_an_editor_has_saved_it(tmp_path, encoding, n
         assert np.array_equal(opened.audio.whole(), AUDIO)
         assert (opened.work_rate, opened.settings["ignore"]) == (16000, [[10, 40]])
         assert opened.events == [{"type": "shed", "on": True, "sample": 7}]
+
+
+def test_a_recording_is_private(tmp_path):
+    writer = RecordingWriter(tmp_path / "rec", 8000, 2, {})
+    writer.write([np.zeros((10, 2), np.float32)], [])
+    writer.close()
+    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "rec", *(tmp_path / "rec").iterdir())} == {0}
+
+
+def test_what_a_recording_has_lost_is_told_in_seconds_and_the_rest_keeps_its_place(tmp_path, monkeypatch):
+    monkeypatch.setattr("rtbss.io.recording.PART_BYTES", 94 + 8 * 8000)
+    audio = np.random.default_rng(0).normal(size=(30000, 2)).astype(np.float32)
+    writer = RecordingWriter(tmp_path, 8000, 2, {})
+    writer.write([audio], [{"type": "dropout", "frames": 2000, "sample": 4000}])
+    writer.close()
+    (tmp_path / "audio-0002.wav").unlink()
+    (third := tmp_path / "audio-0003.wav").write_bytes(third.read_bytes()[: -8 * 4000])
+    audio[8000:16000] = audio[20000:24000] = 0
+    with open_recording(tmp_path) as recording:
+        assert np.array_equal(recording.audio.whole(), audio)
+        missing, short, dropout = recording.audio.notes
+    assert ("1.00 s are lost" in missing, "0.50 s are lost" in short, "lost 0.25 s" in dropout) == (True,) * 3
