@@ -26,7 +26,10 @@ def command(
         str | None,
         typer.Option(metavar="NAME", help="One of `rtbss methods`, or module:function of your own. Default: auto."),
     ] = None,
-    merge: Annotated[bool, typer.Option("--merge", help="The files are the channels of one recording.")] = False,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="The files are the channels of one recording, from one device or several.")
+    ] = False,
+    join: Annotated[bool, typer.Option("--join", help="The files are consecutive parts of one recording.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace results of another recording, and those that you have changed.")
     ] = False,
@@ -49,12 +52,14 @@ def command(
 
     if str(folder) == "-":
         raise InputError("`separate` writes a folder; for raw PCM on standard output, use `rtbss replay --stdout`")
+    if merge and join:
+        raise InputError("files are either side by side, with --merge, or one after another, with --join")
     method = method or ("auto" if settings.focus is None else "stream")
     job = Job(
         tuple(files), folder, method, settings, options, rate, seed, overwrite, plot, names,
-        propagation if features else None,
+        propagation if features else None, join,
     )  # fmt: skip
-    planned = plan_jobs(job, merge)
+    planned = plan_jobs(job, merge or join)
     if len(planned) > 1 and seem_one_recording(files):
         complain("each file is separated by itself; if they are the microphones of one recording, give --merge")
     failures = 0

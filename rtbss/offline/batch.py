@@ -1,4 +1,4 @@
-"""Several input files: as the channels of one job, or as jobs of their own, one at a time or several at once."""
+"""Several input files: as one job, or as jobs of their own, one at a time or several at once."""
 
 import multiprocessing
 import os
@@ -19,9 +19,9 @@ from rtbss.signals import tidy_on_stop
 from rtbss.text import by_number
 
 
-def plan_jobs(first: Job, merge: bool) -> list[Job]:
+def plan_jobs(first: Job, together: bool) -> list[Job]:
     """A job for each of the inputs of `first`, in a subfolder of its own; or just that one, for one recording."""
-    if merge or len(first.inputs) == 1:
+    if together or len(first.inputs) == 1:
         return [replace(first, inputs=_in_order(first.inputs))]
     paths = list(dict.fromkeys(first.inputs))
     names = [path.resolve().name if path.is_dir() else path.stem for path in paths]

@@ -1,8 +1,9 @@
 """Separate one recording into an output folder."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,11 @@ from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError, writing
 from rtbss.io.audio import open_audio
 from rtbss.io.folder import OutputFolder
+from rtbss.io.recording import open_recording
 from rtbss.methods.runner.run import Run
 from rtbss.methods.table import load_method
+from rtbss.offline.assembly import joined, merged
+from rtbss.offline.naming import FileNames
 from rtbss.results import Piece
 from rtbss.settings import Settings
 
@@ -35,6 +39,7 @@ class Job:
     plot: bool = False
     names: Path | None = None  # a speaker model
     features: "Propagation | None" = None  # export MFCCs, with their uncertainty propagated in this way
+    join: bool = False  # several inputs follow each other; else they are the channels
     protected: tuple[Path, ...] = ()  # the other jobs' inputs
     copies: dict[str, Path] = field(default_factory=dict)  # files to put beside the results, by their new names
 
@@ -49,16 +54,19 @@ class Outcome:
 
 @contextmanager
 def _opened(job: Job) -> Iterator[tuple[Reader, Settings]]:
-    if not any(path.is_dir() for path in job.inputs):
-        with open_audio(*job.inputs) as audio:
-            yield audio, job.settings
+    first, *others = job.inputs
+    if first.is_dir() and not others:
+        with open_recording(first) as recording:
+            yield recording.audio, job.settings.over(recording.settings, wiring_only=True)
         return
-    if len(job.inputs) > 1:
-        raise InputError("--merge takes audio files, not folders")
-    from rtbss.io.recording import open_recording
-
-    with open_recording(job.inputs[0]) as recording:
-        yield recording.audio, job.settings.over(recording.settings, wiring_only=True)
+    option = "--join" if job.join else "--merge"
+    if any(path.is_dir() for path in job.inputs):
+        raise InputError(f"{option} takes audio files, not folders")
+    if twice := [path for path, count in Counter(path.resolve() for path in job.inputs).items() if count > 1]:
+        raise InputError(f"{option} was given {twice[0]} twice")
+    with ExitStack() as stack:
+        parts = [stack.enter_context(open_audio(path)) for path in job.inputs]
+        yield (joined if job.join else merged)(job.inputs, parts) if others else parts[0], job.settings
 
 
 def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> Outcome:
@@ -71,21 +79,20 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> 
         defaults = {name: option.default for name, option in method.options.items()}
         facts = {"method": method.name, "settings": settings.as_json(), "options": defaults | options}
         facts |= {"seed": job.seed, "inputs": job.inputs, "notes": run.notes}
-        inputs = job.inputs
+        names = FileNames(job.inputs[0], run.rate, job.names)
         with OutputFolder(
-            job.folder, run.rate, facts, inputs=inputs, protected=job.protected, overwrite=job.overwrite
+            job.folder, run.rate, facts, inputs=job.inputs, protected=job.protected, overwrite=job.overwrite
         ) as out:
             picture = out.extra("plot.png") if job.plot else None
             for name, original in job.copies.items():
                 with writing(job.folder):
                     shutil.copyfile(original, out.extra(name))
-            pieces = run.pieces(progress)
-            if job.names:
-                pieces = _named(pieces, run.rate, job.names)
+            pieces = names.heard(run.pieces(progress))
             if job.features:
                 pieces = _exporting_features(pieces, run, job.features, out)
             for piece in pieces:
                 out.write(piece)
+            out.rename(names.final(run.notes))
             if run.result and run.result.extras:
                 out.write_arrays("extras.npz", run.result.extras)
             if picture:
@@ -94,13 +101,6 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> 
                 with writing(job.folder):
                     plot_result(picture, *out.finish_audio(), run)
     return Outcome(job, len(out.sources), run.notes or ([] if out.sources else ["no talker was heard"]))
-
-
-def _named(pieces: Iterator[Piece], rate: int, model: Path) -> Iterator[Piece]:
-    from rtbss.recognition.model_file import load_model
-    from rtbss.recognition.naming import Namer
-
-    return map(Namer(rate, load_model(model)).feed, pieces)
 
 
 def _exporting_features(
