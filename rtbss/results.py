@@ -33,6 +33,7 @@ class SourceState:
     mixing: Mixing | None = None
     name: str | None = None  # set by recognition, never by the engine
     kind: Kind = "speech"
+    closeness: float = 0.0  # the probability that it is within about a metre of the array
     microphone: int | None = None  # the channel, from 1, at which its output is heard; None for the first in use
 
 

@@ -12,7 +12,7 @@ from rtbss.errors import InputError
 # "array": microphones, checked for faults and cleaned of hum. "mix": those, or a panned mix; cleaned of hum only.
 # "signals": two or more channels, in which a steady tone may be a source. "any": one channel will do.
 Needs = Literal["array", "mix", "signals", "any"]
-COMMON = ("sources", "max_sources", "mics", "images", "linear", "sounds", "seed", "progress")
+COMMON = ("sources", "max_sources", "mics", "owners", "images", "linear", "sounds", "seed", "progress")
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,23 @@ from rtbss.limits import MAX_CHANNELS
 from rtbss.text import read_json, read_text
 
 MAX_WIDTH = 20.0  # metres; a wider array was surely given in other units
+_MOST_SPACING = 1.5  # metres between the two nearest microphones; with more there are no directions to be had
 _KEYS = ("name", "mics", "microphones", "playback", "channels", "rate")  # of an array file; others are passed over
 
 
 def read_fields(path: Path) -> dict[str, Any]:
-    return checked_fields(_odas_fields(path) if path.suffix.lower() == ".cfg" else read_json(path), str(path))
+    fields = checked_fields(_odas_fields(path) if path.suffix.lower() == ".cfg" else read_json(path), str(path))
+    check_units(fields["mics"], str(path))
+    return fields
+
+
+def check_units(mics: np.ndarray, origin: str) -> None:
+    distances = np.linalg.norm(mics[:, None] - mics, axis=2)
+    if (nearest := distances[distances > 0].min()) > _MOST_SPACING:
+        raise InputError(
+            f"{origin} puts the nearest microphones {nearest:.3g} m apart, as if it were in centimetres; give "
+            "positions in metres, or none for microphones that are spread over a room"
+        )
 
 
 def _odas_fields(path: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rtbss.errors import InputError
 from rtbss.limits import MAX_CHANNELS, MAX_MICROPHONES
-from rtbss.spatial.array_files import channel_numbers, checked_fields, read_fields
+from rtbss.spatial.array_files import channel_numbers, check_units, checked_fields, read_fields
 from rtbss.spatial.presets import MAKES
 
 
@@ -62,6 +62,8 @@ def load_array(spec: ArraySpec) -> Array:
         return PRESETS[spec.lower()]
     if not isinstance(spec, str | PathLike):
         fields = checked_fields(spec if isinstance(spec, dict) else {"mics": spec}, "the array")
+        if not isinstance(spec, dict):  # a recording stores a dict, and must open whatever it was made with
+            check_units(fields["mics"], "the array")
     elif Path(spec).exists():
         fields = read_fields(Path(spec))
     else:

@@ -112,7 +112,9 @@ def check_channels(
         return {}
     loudness = np.array([evidence.powers.sum() for evidence in kept], float)
     weights = np.minimum(loudness / np.percentile(loudness, 90), 1)  # pauses say little
-    total = Evidence(*(np.tensordot(weights, np.array(part), 1) for part in zip(*kept, strict=True)))
+    # Each channel's power is that of its loudest stretch: one side of a call may speak only once.
+    powers, products = map(np.array, zip(*kept, strict=True))
+    total = Evidence(powers.max(0), np.tensordot(weights, products, 1))
     return _judge(total, BLATANT if limits == USUAL and length < EVIDENCE_SECONDS * rate else limits, numbers)
 
 

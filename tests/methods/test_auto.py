@@ -134,11 +134,13 @@ def test_a_panned_mix_is_counted_and_separated(degrees, options, least):
     assert f"panned mix of {len(degrees)}" in result.notes[0]
 
 
-def test_a_source_panned_away_from_the_first_channel_is_named_and_whole_in_the_images():
-    images = panned((0, 90))
-    assert "--images" in rtbss.separate(images.sum(1), 16000).notes[1]
-    found = rtbss.separate(images.sum(1), 16000, images=True).images.sum(2)
-    assert si_sdr(images.sum(2), match(images.sum(2), found)).min() > 35
+@pytest.mark.parametrize("method", ["auto", "sca", "convex-ica"])
+def test_a_source_panned_away_from_the_first_channel_is_written_from_the_other(method):
+    images = panned((5, 88))
+    result, wanted = rtbss.separate(images.sum(1), 16000, method), images[:, [0, 1], [0, 1]]
+    assert sorted(result.microphones) == [1, 2]
+    found = result.sources[:, np.argsort(result.microphones)]
+    assert (np.sum((found - wanted) ** 2, 0) < 10**-2.5 * np.sum(wanted**2, 0)).all()
 
 
 @pytest.mark.parametrize("azimuths", [(90,), (90, 30), (80, 100)])

@@ -1,11 +1,13 @@
 """The best result for a recording: the live engine says who speaks when and where, and `refine` does the rest.
 
 The engine runs a chunk ahead of the refinement, and a talker keeps one output throughout because the engine keeps
-their identity. A single channel and a panned mix have no delays for it to go by, and go to `nmf` and `sca`.
+their identity. Some recordings have no delays for it to go by: a single channel goes to `nmf`, a panned mix to `sca`,
+a microphone each to `without_bleed`, and coincident microphones to `by_gain`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -14,12 +16,16 @@ from rtbss.dsp.reader import Read, Reader
 from rtbss.errors import InputError
 from rtbss.limits import MAX_WHOLE_SAMPLES
 from rtbss.methods import sca
+from rtbss.methods.auto.by_gain import by_gain
 from rtbss.methods.auto.talkers import talkers, with_tracks
 from rtbss.methods.common import chunks
-from rtbss.methods.common.instantaneous import faint_notes
+from rtbss.methods.common.bleed import without_bleed
+from rtbss.methods.common.counting import count_talkers
+from rtbss.methods.common.gain_directions import gain_directions
 from rtbss.methods.common.options import Progress, check_range, no_progress
 from rtbss.methods.common.panning import pan_positions
 from rtbss.methods.common.pieces import as_piece, collect
+from rtbss.methods.common.tracks import at_loudest
 from rtbss.results import Piece, Separation
 from rtbss.settings import Settings
 
@@ -41,17 +47,47 @@ def _one_channel(audio: Reader, settings: Settings, seed: int, progress: Progres
     return with_tracks(as_piece(result, samples[:, 0]), samples, audio.rate, None, notes)
 
 
-def _panned(
-    audio: Reader, spans: list[tuple[int, int]], gains: np.ndarray, settings: Settings, progress: Progress
+def _without_delays(
+    audio: Reader, settings: Settings, owners: dict[int, float], seed: int
+) -> tuple[Callable[[np.ndarray], Separation], str] | None:
+    """If levels tell the sources apart better than delays do: how to separate a chunk, and a line for the user."""
+    rate, given, images, unknown = audio.rate, settings.sources, settings.images, settings.array is None
+    gains = pan_positions(audio) if unknown else np.empty((0, audio.channels))
+    if owners and len(gains) <= len(owners) == (given or len(owners)):
+        note = f"{len(owners)} talkers have a microphone each; the others' bleed is removed from it."
+        return partial(without_bleed, rate=rate, owners=owners, linear=settings.linear), note
+    if len(gains) >= (given or 1):
+        note = f"This is a panned mix of {len(gains)} sources, so they are told apart by their gains, with sca."
+        count, norm = min(len(gains), settings.slots), 2 if settings.linear else 1
+        return partial(sca.unpan, rate=rate, gains=gains, count=count, images=images, norm=norm), note
+    if not unknown:
+        return None
+    directions = gain_directions(audio)
+    if (count := len(directions.gains)) < (given or 1):
+        return None
+    if not directions.coincident and count_talkers(audio, None, settings.slots) >= min(count, settings.slots):
+        return None
+    cause = "The microphones are coincident" if directions.coincident else "The delays are blurred, as by a lossy codec"
+    note = f"{cause}, so the talkers are told apart by their gains."
+    directions = directions._replace(gains=directions.gains[: settings.slots])
+    return partial(by_gain, rate=rate, directions=directions, images=images, linear=settings.linear, seed=seed), note
+
+
+def _in_fixed_order(
+    audio: Reader,
+    spans: list[tuple[int, int]],
+    separate: Callable[[np.ndarray], Separation],
+    note: str,
+    progress: Progress,
 ) -> Iterator[Piece]:
-    """A source keeps its output because it keeps its row of `gains`."""
-    count = min(len(gains), settings.slots)
-    note = f"This is a panned mix of {len(gains)} sources, so they are told apart by their gains, with sca."
-    notes = (note, *faint_notes(gains[:count].T, settings.images))
+    """For a way to `separate` that gives the same sources in the same order in every chunk."""
     for number, (start, stop) in enumerate(spans):
-        samples = audio.read(start, stop)
-        result = sca.unpan(samples, audio.rate, gains, count, images=settings.images, norm=2 if settings.linear else 1)
-        yield with_tracks(replace(as_piece(result, samples[:, 0]), start=start), samples, audio.rate, None, notes)
+        result = separate(samples := audio.read(start, stop))
+        piece = replace(as_piece(result, samples[:, 0]), start=start)
+        tracked = with_tracks(
+            replace(piece, audio=at_loudest(piece.audio, piece.images)), samples, audio.rate, None, (note,)
+        )
+        yield replace(tracked, audio=piece.audio)
         progress((number + 1) / len(spans))
 
 
@@ -64,6 +100,7 @@ def separate_blocks(
     sources: int | None = None,
     max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
+    owners: dict[int, float] | None = None,
     images: bool = False,
     linear: bool = False,
     sounds: bool = False,
@@ -81,8 +118,8 @@ def separate_blocks(
     if channels == 1:
         return iter([_one_channel(audio, settings, seed, progress)])
     edges, spans = chunks.plan(audio, chunk_seconds)
-    if mics is None and len(gains := pan_positions(audio)) >= (sources or 1):
-        return chunks.joined(_panned(audio, spans, gains, settings, progress), edges, rate)
+    if way := _without_delays(audio, settings, owners or {}, seed):
+        return chunks.joined(_in_fixed_order(audio, spans, *way, progress), edges, rate)
     return chunks.joined(talkers(audio, spans, settings, iterations, seed, progress), edges, rate)
 
 
@@ -93,6 +130,7 @@ def separate(
     sources: int | None = None,
     max_sources: int = Settings.max_sources,
     mics: np.ndarray | None = None,
+    owners: dict[int, float] | None = None,
     images: bool = False,
     linear: bool = False,
     sounds: bool = False,
@@ -103,7 +141,7 @@ def separate(
 ) -> Separation:
     pieces = separate_blocks(
         Reader.of(audio, rate).read, rate, audio.shape[1], len(audio), sources=sources, max_sources=max_sources,
-        mics=mics, images=images, linear=linear, sounds=sounds, seed=seed, progress=progress, iterations=iterations,
-        chunk_seconds=chunk_seconds,
+        mics=mics, owners=owners, images=images, linear=linear, sounds=sounds, seed=seed, progress=progress,
+        iterations=iterations, chunk_seconds=chunk_seconds,
     )  # fmt: skip
     return collect(pieces, len(audio))

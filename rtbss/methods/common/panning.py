@@ -9,13 +9,13 @@ import numpy as np
 
 from rtbss.dsp.reader import Reader
 from rtbss.dsp.stft import analyse, frame_size, hann
-from rtbss.methods.common.instantaneous import imaginary_coherence
+from rtbss.methods.common.gain_directions import truly_panned
+from rtbss.spatial.coincidence import DELAYED, excerpts, imaginary_coherence
 
 _FRAME_SECONDS, _ZONE = 0.064, 4  # a zone is this many bins of one frame
 _BAND = (100, 8000)  # Hz
-_DELAYED = 0.1  # imaginary coherence; coincident microphones in a room stay under it
 _PURE = 0.97  # of a zone's power lies along one direction
-_MOST_EXCERPTS, _MOST_ZONES, _MOST_CANDIDATES = 500, 6000, 300  # each spread evenly over the recording
+_MOST_ZONES, _MOST_CANDIDATES = 6000, 300  # each spread evenly over the recording
 _WIDTHS = np.radians([2, 3, 5])  # of a heap: noise and reverberation widen it
 _LEAST_HEAP, _LEAST_HEAPS = 0.005, 0.03  # shares of all zones: in one, and in all together
 _LEAST_OCTAVES = 0.3  # over which a heap's zones spread; a held note in a room makes a heap at one frequency
@@ -23,14 +23,6 @@ _LEAST_OCTAVES = 0.3  # over which a heap's zones spread; a held note in a room 
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[:: -(-len(rows) // most) or 1]
-
-
-def _excerpts(audio: Reader) -> np.ndarray:
-    """Pairs of frames from all over the recording, end to end, with a peak of 1."""
-    size = 2 * frame_size(_FRAME_SECONDS, audio.rate)
-    starts = _thinned(np.arange(0, audio.length - size + 1, size), _MOST_EXCERPTS).tolist()
-    samples = np.vstack([np.zeros((size, audio.channels), np.float32), *(audio.read(at, at + size) for at in starts)])
-    return samples / (np.abs(samples).max() or 1)
 
 
 def _zones(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -76,7 +68,7 @@ def _heaps(zones: np.ndarray, weights: np.ndarray, octaves: np.ndarray, width: f
 
 def pan_positions(audio: Reader) -> np.ndarray:
     """The unit gains (sources, channels) of a panned mix of two or more sources, the plainest first. Else no rows."""
-    samples, heaps = _excerpts(audio), list[np.ndarray]()
-    if imaginary_coherence(samples, audio.rate) < _DELAYED and len((zones := _zones(samples, audio.rate))[0]):
+    samples, heaps = excerpts(audio), list[np.ndarray]()
+    if imaginary_coherence(samples, audio.rate) < DELAYED and len((zones := _zones(samples, audio.rate))[0]):
         heaps = max((_heaps(*zones, width) for width in _WIDTHS), key=len)
-    return np.reshape(heaps if len(heaps) > 1 else [], (-1, audio.channels))
+    return np.array(heaps) if len(heaps) > 1 and truly_panned(audio, np.array(heaps)) else np.empty((0, audio.channels))

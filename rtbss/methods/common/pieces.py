@@ -1,18 +1,13 @@
 """Between a whole result and its pieces."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from rtbss.results import Piece, Separation, final_ids
 from rtbss.settings import Settings
-
-
-def trimmed(pieces: Iterable[Piece], length: int) -> Iterator[Piece]:
-    """Cut away all before sample 0 and from `length` on."""
-    return (piece.cut(0, length) for piece in pieces)
 
 
 def collect(pieces: Iterable[Piece], length: int) -> Separation:

@@ -59,6 +59,13 @@ def derive_tracks(sources: np.ndarray, audio: np.ndarray, rate: int, mics: np.nd
     )
 
 
+def at_loudest(sources: np.ndarray, images: np.ndarray | None) -> np.ndarray:
+    """Each source at the microphone that hears it best, if there are `images`: else it would pass for leakage."""
+    if images is None:
+        return sources
+    return images[:, range(images.shape[1]), np.einsum("snm,snm->nm", images, images).argmax(1)]
+
+
 def _activity(levels: np.ndarray) -> np.ndarray:
     """`levels` is (steps, sources) in dB. A source is silent when far below its own speech, or mere leakage."""
     own = np.percentile(maximum_filter1d(levels, 9, axis=0), 98, axis=0) - 3

@@ -8,17 +8,22 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rtbss.dsp.reader import Reader
+from rtbss.dsp.reader import Reader, resampled
 from rtbss.errors import InputError, RtbssError
 from rtbss.limits import MAX_FILE_RATE, MAX_WHOLE_SAMPLES, MIN_FILE_RATE, check_rate
 from rtbss.methods.common.options import Progress
 from rtbss.methods.common.pieces import as_piece, collect, without_directions
-from rtbss.methods.common.tracks import derive_tracks
+from rtbss.methods.common.tracks import at_loudest, derive_tracks
+from rtbss.methods.runner.ceiling import under_ceiling
+from rtbss.methods.runner.channels import Examination, examine, finite, survey
 from rtbss.methods.runner.gaps import Gaps
-from rtbss.methods.runner.prepare import Prepared, at_rate, cleaned, prepare, survey, usable_microphones
+from rtbss.methods.runner.prepare import cleaned
+from rtbss.methods.runner.reference import FAINT_DB, References
 from rtbss.methods.table import OWN, Method, load_method
 from rtbss.results import Piece, Separation
 from rtbss.settings import Settings
+from rtbss.spatial.arrays import load_array
+from rtbss.spatial.channels import describe, too_few
 
 
 def separate(
@@ -68,7 +73,7 @@ class Run:
         self.rate = audio.rate if rate is None else rate
         self.notes = list(audio.notes)  # lines for the user; more come while `pieces` runs
         self.result: Separation | None = None  # from a method that took the recording whole
-        self.prepared: Prepared | None = None  # for all methods but `stream`
+        self._examined: Examination | None = None  # unless the method does that itself
         check_rate(self.rate)
         _check_options(method, options, seed)
         if method.row.live:
@@ -76,21 +81,24 @@ class Run:
         else:
             if settings.focus is not None:
                 raise InputError(f"--focus is the live engine's; give --method stream, not {method.name}")
-            if not self.method.separate_blocks:
+            if not method.separate_blocks:
                 self._check_size(audio)
-            self.prepared = prepare(audio, self.rate, method, settings)
-            self.audio = self.prepared.audio
-            self.notes += self.prepared.notes
+            self._examined = examined = self._examine(audio)
+            self.audio = resampled(examined.audio, self.rate)
+            self.notes += [describe(examined.left_out)] if examined.left_out else []
+            self.notes += [
+                one.text for one in examined.findings if one.channels[0] not in examined.left_out or one.kind == "order"
+            ]
         self.length = self.audio.length
 
     def pieces(self, progress: Progress) -> Iterator[Piece]:
         """They tile the recording, at `rate`."""
-        if self.prepared is None:
+        if self._examined is None:
             from rtbss.methods.stream import run_engine
 
             pieces = run_engine(self.audio, self.settings, progress)
         else:
-            pieces = self._by_method(self.prepared, progress)
+            pieces = self._by_method(self._examined, progress)
         # BLAS's threads would fight those of our methods for the cores, and its rounding depends on their number.
         with threadpool_limits(None if self.method.row is OWN else 1, "blas"):
             for piece in pieces:
@@ -101,16 +109,24 @@ class Run:
                 yield piece
         progress(1.0)
 
+    def _examine(self, audio: Reader, mending: bool = True) -> Examination:
+        row, array = self.method.row, self.settings.array
+        examined = examine(audio, self.settings, room=row.needs == "array", mending=mending)
+        # Two channels that are the same are more likely a mistake than a wish for a method's way with one.
+        if len(examined.microphones) < (2 if examined.left_out and row.needs != "any" else row.fewest_channels):
+            raise too_few(examined.left_out, None if array is None else load_array(array))
+        return examined
+
     def _for_engine(self, audio: Reader) -> Reader:
         """The engine cleans and checks its input itself, as it does live; but it would wait for a second microphone."""
         try:
-            usable_microphones(replace(audio, length=min(audio.length, 20 * audio.rate)), self.method, self.settings)
+            self._examine(replace(audio, length=min(audio.length, 20 * audio.rate)), mending=False)
         except InputError:
-            usable_microphones(audio, self.method, self.settings)
+            self._examine(audio, mending=False)
         if self.rate == audio.rate:
             return audio
-        self.notes += survey(audio)[1]
-        return at_rate(audio, self.rate)
+        self.notes += [finding.text for finding in survey(audio, tuple(range(1, audio.channels + 1)))[1]]
+        return resampled(finite(audio), self.rate)  # in that order, or one NaN would spread
 
     def _check_size(self, audio: Reader) -> None:
         channels = len(self.settings.microphones or range(audio.channels))
@@ -118,49 +134,54 @@ class Run:
             limit = f"{most / audio.rate / 60:.0f} minutes of {channels} channel(s) at {self.rate} Hz"
             raise InputError(f"{self.method.name} takes at most {limit}; auto and stream take any length")
 
-    def _by_method(self, prepared: Prepared, progress: Progress) -> Iterator[Piece]:
-        settings, method = self.settings, self.method
-        if settings.ignore and prepared.mics is None:
-            raise InputError("--ignore needs --array, to know the directions")
+    def _by_method(self, examined: Examination, progress: Progress) -> Iterator[Piece]:
+        settings, method, audio = self.settings, self.method, self.audio
+        if settings.ignore and examined.positions is None:
+            raise InputError("--ignore needs an --array that fits the recording, to know the directions")
         if settings.latency_ms != Settings.latency_ms:
             self.notes.append(f"--latency is the live engine's, and has no effect on {method.name}")
         if settings.linear and "linear" not in inspect.signature(method.separate).parameters:
             self.notes.append(f"--linear has no effect on {method.name}")
-        common = {name: getattr(settings, name) for name in ("sources", "max_sources", "images", "linear", "sounds")}
-        common |= {"mics": prepared.mics, "seed": self.seed, "progress": progress}
-        gaps = Gaps(prepared.audio) if method.separate_blocks and not prepared.silent else None
+        common = {name: getattr(settings, name) for name in ("sources", "max_sources", "linear", "sounds")}
+        common |= {"mics": examined.positions, "owners": examined.owners, "seed": self.seed, "progress": progress}
+        # Images cost time and memory, so they are made only where another microphone may be needed.
+        uneven = examined.close or examined.lead > FAINT_DB or (audio.channels == 2 and examined.positions is None)
+        common["images"] = settings.images or (uneven and method.row is not OWN)
+        playback = examined.playback and resampled(examined.playback, self.rate)
+        gaps = Gaps(audio) if method.separate_blocks and not examined.silent else None
         if method.separate_blocks and gaps and gaps.sound >= self.rate:
-            playback = prepared.playback and gaps.closed(prepared.playback)
-            audio = cleaned(replace(prepared, audio=gaps.closed(prepared.audio), playback=playback), method, settings)
+            clean = cleaned(gaps.closed(audio), playback and gaps.closed(playback), method.row, settings.dereverb)
             keywords = _accepted(method.separate_blocks, common) | self.options
             pieces: Iterable[Piece] = gaps.reopened(
-                method.separate_blocks(audio.read, audio.rate, audio.channels, audio.length, **keywords)
+                method.separate_blocks(clean.read, clean.rate, clean.channels, clean.length, **keywords)
             )
         else:
-            keywords = _accepted(method.separate, common) | self.options
-            self.result = self._whole(cleaned(prepared, method, settings).whole(), prepared, keywords)
+            clean = audio if examined.silent else cleaned(audio, playback, method.row, settings.dereverb)
+            self.result = self._whole(clean.whole(), examined, _accepted(method.separate, common) | self.options)
             self.notes += self.result.notes
             pieces = [as_piece(self.result, np.empty(0))]
+        references = References(examined.microphones, examined.owners, settings.images)
         for piece in pieces:
             # The residual is measured from the microphone itself, so it takes whatever was cleaned away.
-            piece = replace(piece, reference=prepared.audio.read(piece.start, piece.stop)[:, 0])
-            yield without_directions(piece, settings) if settings.ignore else piece
+            piece = replace(piece, reference=audio.read(piece.start, piece.stop)[:, 0])
+            piece = piece if method.row is OWN else under_ceiling(piece, examined.peak, self.rate)
+            yield references.apply(without_directions(piece, settings) if settings.ignore else piece)
+        self.notes += [] if settings.images else references.notes()
 
-    def _whole(self, audio: np.ndarray, prepared: Prepared, keywords: dict[str, Any]) -> Separation:
+    def _whole(self, audio: np.ndarray, examined: Examination, keywords: dict[str, Any]) -> Separation:
         settings, length = self.settings, len(audio)
-        if prepared.silent:
+        if examined.silent:
             images = np.zeros((length, settings.sources or 0, audio.shape[1]), np.float32)
-            result = Separation(images[:, :, 0], images, notes=("the input is digital silence",))
+            result = Separation(images[:, :, 0], images)
         else:
             # No method need cope with less than a few of its frames. The copy is the method's to spoil.
             padded = np.pad(audio, [(0, max(0, self.rate - length)), (0, 0)])
             result = _checked(self.method.separate(padded, self.rate, **keywords), len(padded), self.method.name)
         if settings.images and result.images is None:
             raise InputError(f"{self.method.name} gives no images; leave out --images")
-        sources = result.sources[:length]
-        kept = result.images[:length] if settings.images and result.images is not None else None
+        sources, kept = result.sources[:length], None if result.images is None else result.images[:length]
         tracks = result.tracks if length >= self.rate else ()
-        tracks = tracks or derive_tracks(sources, audio, self.rate, prepared.mics)
+        tracks = tracks or derive_tracks(at_loudest(sources, kept), audio, self.rate, examined.positions)
         return replace(result, sources=sources, images=kept, tracks=tracks)
 
 

@@ -1,0 +1,154 @@
+"""One pass over a recording's microphones, a second at a time: when each hears, and how they stand to each other."""
+
+import numpy as np
+from scipy.ndimage import binary_dilation
+
+from rtbss.dsp.reader import Reader
+from rtbss.spatial.coherence import Alignment, Coherence, contradicts
+from rtbss.spatial.proximity import own_microphones
+
+Span = tuple[int, int]  # samples
+Stretch = tuple[int, int, Alignment]  # the first and the last second that show it
+DEAF, UNKNOWN, HEARS = -1, 0, 1
+_SHORTEST_DROPOUT = 0.02  # seconds in which one channel is constant and another is not
+_QUIET = 1e-3  # a channel that peaks under this can round to a constant by itself
+_APART = 0.1  # `Coherence.nearness`
+_MAJORITY = 0.7  # of the sounding seconds, which must agree on a correction that is not sure
+_SHORTEST_RUN = 2  # sounding seconds, for a correction of part of a recording
+_MOST_CHANGES = 2  # and one more for each ten minutes; more often, it is the talkers who change
+
+
+class Scan:
+    """Of `audio`, which is finite. `positions` are its microphones', if they are known."""
+
+    def __init__(self, audio: Reader, positions: np.ndarray | None) -> None:
+        self._audio, self._size, channels = audio, audio.rate, audio.channels
+        count = audio.length // self._size
+        self.hearing = np.zeros((count, channels), np.int8)  # (seconds, channels): DEAF, UNKNOWN or HEARS
+        self.sounding = np.zeros(count, bool)
+        self._flat: list[list[Span]] = [[] for _ in range(channels)]
+        self._alignments: dict[int, Alignment | None] = {}  # by second
+        self._nearness, self._misfit, levels = np.zeros((channels, channels)), np.zeros(3), []
+        rows, weights = list(range(channels)), np.full((channels, channels), 1e-9)
+        for second, block in enumerate(audio.blocks(self._size)):
+            samples = np.ascontiguousarray(block.T)
+            self._find_flat(samples, second * self._size)
+            if second == count:
+                break
+            look = Coherence(samples, audio.rate)
+            levels.append(look.levels.astype(np.float32))
+            for row, hears in look.hearing(rows).items():
+                self.hearing[second, row] = HEARS if hears else DEAF
+            alive = [row for row in rows if self.hearing[second, row] != DEAF and not look.flat[row]]
+            self.sounding[second] = bool(alive) and look.sounding(alive)
+            if self.sounding[second] and len(alive) > 1:
+                both = np.ix_(alive, alive)
+                self._nearness[both] += look.nearness[both]
+                weights[both] += 1
+                self._alignments[second] = look.alignment(alive, positions)
+                if positions is not None:
+                    self._misfit += look.misfit(alive, positions)
+        self._nearness /= weights
+        self._levels = np.array(levels).reshape(count, -1 if count else 1, channels)  # (seconds, frames, channels) dB
+
+    def _find_flat(self, samples: np.ndarray, start: int) -> None:
+        size = round(_SHORTEST_DROPOUT * self._audio.rate)
+        frames = samples[:, : samples.shape[1] // size * size].reshape(len(samples), -1, size)
+        if not (frames[:, :, 0] == frames[:, :, -1]).any():
+            return
+        ranges = np.ptp(frames, axis=2)
+        for row, frame in np.argwhere((ranges == 0) & (ranges.max(0) > _QUIET)).tolist():
+            self._flat[row].append((start + (frame - 1) * size, start + (frame + 2) * size))
+
+    @property
+    def geometry_fits(self) -> bool:
+        return not contradicts(self._misfit)
+
+    def heard_share(self, row: int) -> float:
+        """Of the seconds in which that can be told."""
+        judged = self.hearing[:, row][self.hearing[:, row] != UNKNOWN]
+        return float((judged == HEARS).mean()) if len(judged) else 1.0
+
+    def unrelated(self, row: int) -> bool:
+        """Whether it hears something else than an array beside it, as a lapel does. Its silence is no fault."""
+        nearness = self._nearness - np.diag(self._nearness.diagonal())
+        others = np.delete(np.delete(nearness, row, 0), row, 1)
+        return bool(self.heard_share(row) and nearness[row].max() < _APART and others.max(initial=0) > 3 * _APART)
+
+    def dropouts(self, row: int) -> list[Span]:
+        """When the channel is constant or deaf. A pause beside such a time goes with it."""
+        states, deaf = self.hearing[:, row], np.zeros(len(self.hearing), bool)
+        if (states == DEAF).any():
+            deaf = binary_dilation(states == DEAF, iterations=0, mask=states != HEARS)
+        spans = list(self._flat[row])
+        exact = np.zeros(len(deaf) + 2, bool)  # seconds whose edges the constant stretches give to the frame
+        exact[[min(max(start, 0) // self._size, len(deaf)) for start, _ in spans]] = True
+        for second in np.flatnonzero(deaf).tolist():
+            before = after = 0 if exact[second] else self._size
+            stop = self._audio.length if second == len(deaf) - 1 else (second + 1) * self._size + after
+            spans.append((second * self._size - before, stop))
+        joined: list[Span] = []
+        for start, stop in sorted((max(start, 0), min(stop, self._audio.length)) for start, stop in spans):
+            if joined and start <= joined[-1][1]:
+                start, before = joined.pop()
+                stop = max(stop, before)
+            joined.append((start, stop))
+        return joined
+
+    def owners(self, rows: list[int]) -> dict[int, float]:
+        """Those of `rows` that are a talker's own microphone, with their gains, if the talkers have one each."""
+        if len(rows) < 2 or not len(self._levels):
+            return {}
+        # A dead channel would pass for a talker's silence. But on separate lines, which never share a sound, it is one.
+        troubled = np.zeros(len(self.hearing) + 1, bool)
+        for start, stop in (span for row in rows for span in self.dropouts(row)):
+            troubled[start // self._size : -(-stop // self._size)] = True
+        hearing = self.hearing[:, rows]
+        alone = (hearing == HEARS) & ((hearing == DEAF).sum(1) == len(rows) - 1)[:, None]
+        usable = ~troubled[:-1] | (np.count_nonzero(alone.any(0)) > 1)
+        frames = self._levels.shape[1]
+        levels, nearness = self._levels[:, :, rows].reshape(-1, len(rows)), self._nearness[np.ix_(rows, rows)]
+        return {
+            rows[n]: gain for n, gain in own_microphones(levels, usable.repeat(frames), nearness, 1 / frames).items()
+        }
+
+    def lead_over_first(self, rows: list[int]) -> float:
+        """By how many dB another of `rows` is at times louder than the first."""
+        levels = self._levels[self.sounding][:, :, rows].reshape(-1, len(rows))
+        if not len(levels):
+            return 0.0
+        levels = levels[levels.max(1) > np.percentile(levels.max(1), 90) - 20]
+        return float(np.percentile(levels.max(1) - levels[:, 0], 99))
+
+    def alignments(self, rows: list[int]) -> list[Stretch]:
+        """The times in which the channels stand to each other in one way. None, unless that is clear."""
+        whole = {
+            second: alignment
+            for second, alignment in self._alignments.items()
+            if (self.hearing[second, rows] != DEAF).all()
+        }
+        runs: list[list[tuple[int, Alignment]]] = []
+        for sure_only in (False, True):
+            votes = [(second, one) for second, one in whole.items() if one and (one.sure or not sure_only)]
+            runs = self._runs(
+                [vote for run in self._runs(votes) if len(run) >= min(_SHORTEST_RUN, len(whole)) for vote in run]
+            )
+            if len(runs) == 1 and (len(runs[0]) >= _MAJORITY * len(whole) or sure_only):
+                break
+        if len(runs) > 1 + _MOST_CHANGES + len(self.hearing) // 600 or sum(map(len, runs)) < len(whole) / 2:
+            return []
+        return [(run[0][0], run[-1][0], _typical([one for _, one in run], rows)) for run in runs]
+
+    def _runs(self, votes: list[tuple[int, Alignment]]) -> list[list[tuple[int, Alignment]]]:
+        runs: list[list[tuple[int, Alignment]]] = []
+        for vote in votes:
+            if runs and vote[1].resembles(runs[-1][0][1], self._audio.rate):
+                runs[-1].append(vote)
+            else:
+                runs.append([vote])
+        return runs
+
+
+def _typical(alignments: list[Alignment], rows: list[int]) -> Alignment:
+    lags = np.mean([one.lags for one in alignments], 0).round().astype(int)
+    return Alignment(tuple(alignments[0].signs[row] for row in rows), tuple(lags[rows].tolist()))
