@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rtbss.cli.options import Rate, with_settings
+from rtbss.cli.options import InputChannels, InputRate, Rate, with_settings
 from rtbss.cli.session import SessionOptions, follow, with_session_options
 from rtbss.errors import InputError
 from rtbss.settings import Settings
@@ -25,10 +25,8 @@ def command(
             help="Words from its name, or - for raw PCM on standard input. Default: a known array, else the system's.",
         ),
     ] = None,
-    input_rate: Annotated[
-        int | None, typer.Option(metavar="HZ", help="The rate of raw PCM, or of a card that misstates its own.")
-    ] = None,
-    input_channels: Annotated[int | None, typer.Option(metavar="N", help="Likewise, its number of channels.")] = None,
+    input_rate: InputRate = None,
+    input_channels: InputChannels = None,
     record: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the raw channels in this new folder, to replay.")
     ] = None,
@@ -39,7 +37,8 @@ def command(
     """Separate talkers from a microphone array, as they speak. Ctrl-C stops.
 
     Any outputs may be given at once. With none, each talker becomes a virtual microphone where the system has them,
-    and else a file in a new dated folder. Nothing plays through loudspeakers unless you ask.
+    and else a file in a new dated folder. With --focus there is one, `rtbss_focus`, for calls. Nothing plays through
+    loudspeakers unless you ask.
     """
     from rtbss.live.devices.virtual_microphones import can_make_microphones
     from rtbss.live.plan import PIPE, Plan, dated_folder
@@ -47,7 +46,7 @@ def command(
     if device == PIPE and sys.stdin.isatty():
         raise InputError("--input - reads raw PCM from a pipe, but standard input is a terminal")
     if device and Path(device).suffix and Path(device).is_file():
-        raise InputError(f"--input names a sound card; for a file, use `rtbss replay {device}`")
+        raise InputError(f"--input names a sound device; for a file, use `rtbss replay {device}`")
     fields: dict[str, Any] = session.fields | {
         "input_rate": input_rate,
         "input_channels": input_channels,

@@ -18,7 +18,8 @@ from rtbss.signals import tidy_on_stop
 
 COMMANDS = {
     "demo": "Separate the bundled recording.",
-    "devices": "List sound cards, marking known arrays.",
+    "devices": "List sound devices, marking known arrays.",
+    "check": "Say what is wrong with an array or a recording, and the cure.",
     "live": "Separate talkers from a microphone array, as they speak.",
     "replay": "Play a recording or a file through the live engine.",
     "gui": "Open the dashboard.",

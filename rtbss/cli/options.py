@@ -25,6 +25,11 @@ def option(flags: str, metavar: str | None, help: str) -> Any:
 
 
 Rate = Annotated[int | None, option("--rate", "HZ", "Work and write at this rate. Default: the input's.")]
+InputRate = Annotated[
+    int | None, option("--input-rate", "HZ", "The rate of raw PCM, or of a device that misstates it.")
+]
+InputChannels = Annotated[int | None, option("--input-channels", "N", "Likewise, its number of channels.")]
+Buffer = Annotated[float | None, option("--buffer", "MS", "The devices' buffers; raise it against dropouts.")]
 Overwrite = Annotated[bool, option("--overwrite", None, "Replace another recording's results, and changed files.")]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rtbss.cli.events import Captions, EventOptions, Events, Language, Model, session_with_events
-from rtbss.cli.options import Names, Overwrite, in_place_of, option
+from rtbss.cli.options import Buffer, Names, Overwrite, in_place_of, option
 from rtbss.errors import InputError
 from rtbss.signals import on_stop
 
@@ -45,9 +45,7 @@ def _read_session_options(
     odas_audio: Annotated[str | None, option("--odas-audio", "HOST:PORT", "Send ODAS's audio there.")] = None,
     odas_slots: Annotated[int, option("--odas-slots", "N", "Slots in the ODAS streams. Default: 4.")] = 4,
     seconds: Annotated[float | None, option("--seconds", "S", "Stop after this much input.")] = None,
-    buffer: Annotated[
-        float | None, option("--buffer", "MS", "The devices' buffers; raise it against dropouts.")
-    ] = None,
+    buffer: Buffer = None,
     names: Names = None,
     events: Events = None,
     captions: Captions = False,

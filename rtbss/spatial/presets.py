@@ -33,14 +33,19 @@ MAKES = {
         patterns=(r"xvf.?3800",),
         firmware="the ReSpeaker XVF3800 gives raw channels only with its 6-channel firmware",
     ),
-    "respeaker-hat4": _flat((-40.5, 0, 40.5, 0), (0, 40.5, 0, -40.5), channels=4, patterns=(r"seeed.?4mic",)),
+    "respeaker-hat4": _flat(
+        (-40.5, 0, 40.5, 0), (0, 40.5, 0, -40.5), channels=4, rate=16000, patterns=(r"seeed.?4mic",)
+    ),
     "respeaker-hat6": _flat(
         (-23.2, -46.3, -23.2, 23.2, 46.3, 23.2),
         (40.1, 0, -40.1, -40.1, 0, 40.1),
         playback=(7, 8),
         channels=8,
+        rate=16000,
         patterns=(r"seeed.?8mic",),
     ),
+    # It is the same sound card as the last, so no name gives it away. Its maker's code has only the whole length.
+    "respeaker-linear4": _flat((-74.8, -24.9, 24.9, 74.8), (0, 0, 0, 0), playback=(7, 8), channels=8, rate=16000),
     "uma8": _flat(
         (0, 0, 37, 37, 0, -37, -37),
         (0, 43, 21, -21, -43, -21, 21),
@@ -67,6 +72,7 @@ MAKES = {
         (0, -38.1, -21, 12, 35.9, 32.8, 5, -26.6),
         (0, 3.6, 32, 36.4, 13.3, -19.8, -38, -27.6),
         channels=8,
+        rate=16000,
         patterns=(r"matrixio", r"matrix.voice"),
     ),
 }

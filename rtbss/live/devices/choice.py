@@ -41,17 +41,21 @@ def find_input(name: str | None) -> Device:
 
 
 def choose_input(plan: Plan, notify: Notify) -> InputChoice:
+    """A known array whose profile hides some of its channels is switched to one that shows them all."""
     device = find_input(plan.device)
-    make = known_array(device)
-    array = make if plan.settings.array is None else load_array(plan.settings.array)
-    if make:
+    if make := known_array(device):
         device, switched = show_all_channels(device, make)
         if switched:
             notify("info", switched)
     if hidden := hidden_channels(device, make):
-        if array:
-            raise DeviceError(hidden)
-        notify("warning", hidden)
+        if make:
+            raise DeviceError(f"{hidden.text}; {hidden.cure}")
+        notify("warning", f"{hidden.text}; {hidden.cure}")
+    return input_format(device, plan)
+
+
+def input_format(device: Device, plan: Plan) -> InputChoice:
+    array = known_array(device) if plan.settings.array is None else load_array(plan.settings.array)
     channels = plan.input_channels if device.node is None else None
     channels = channels or device.channels or _channels_needed(plan, array)
     if not channels:

@@ -7,6 +7,7 @@ from rtbss.errors import DeviceError
 from rtbss.io import pulse
 from rtbss.io.devices import Device
 from rtbss.spatial.arrays import Array
+from rtbss.spatial.findings import Finding
 
 SWITCHING_SECONDS = 5.0
 _SURROUND = {4: "analog-surround-40", 6: "analog-surround-51", 8: "analog-surround-71"}
@@ -14,8 +15,8 @@ _SURROUND = {4: "analog-surround-40", 6: "analog-surround-51", 8: "analog-surrou
 _PARTS_OF_SIX = ("analog-surround-21", "analog-surround-41", "analog-surround-50")
 
 
-def hidden_channels(device: Device, array: Array | None) -> str | None:
-    """If the profile hides some of an input's channels, a line that says so and gives the cure."""
+def hidden_channels(device: Device, array: Array | None) -> Finding | None:
+    """Whether the profile hides some of an input's channels."""
     if not (total := _total(device, array)):
         return None
     found = _full_profile(device, total)
@@ -24,7 +25,8 @@ def hidden_channels(device: Device, array: Array | None) -> str | None:
     cure = "choose the profile Pro Audio or Surround 5.1 for it in the sound settings"
     if found:
         cure = f"run `pactl set-card-profile {found[0].name} {found[1]}`"
-    return f"the sound server's profile shows only {device.channels} of the {total} channels of {device.name}; {cure}"
+    text = f"the sound server's profile shows only {device.channels} of the {total} channels of {device.name}"
+    return Finding("profile", (), text, cure)
 
 
 def show_all_channels(device: Device, array: Array) -> tuple[Device, str | None]:

@@ -17,7 +17,7 @@ NICENESS = -11  # as PipeWire's own
 TICK_SECONDS = 0.25
 FOLLOW_TICKS = 8  # between looks at which device a port that follows the system's choice should be on
 RESCAN_SECONDS = 0.75  # between PortAudio's scans, each of which opens every device
-SILENT_SECONDS = 1.5  # with no callback, beyond the buffer's length
+SILENT_SECONDS = 2.5  # with no callback, beyond the buffer; an idle PulseAudio device can take 2 s to begin
 CLOSING_SECONDS = 2.0  # closing hangs on some dead servers
 
 

@@ -26,15 +26,15 @@ class FileInput(Input):
         path = Path(plan.file)
         if path.is_dir():
             recording = stack.enter_context(open_recording(path))
-            self._file, self.paths = recording.audio, (path, *recording.parts)
+            self.audio, self.paths = recording.audio, (path, *recording.parts)
             self.settings, self.work_rate = Settings.of(recording.settings), recording.work_rate
             self._events = [event for event in recording.events if event["type"] in REPLAYED_EVENTS]
         else:
-            self._file, self.paths = stack.enter_context(open_audio(path)), (path,)
+            self.audio, self.paths = stack.enter_context(open_audio(path)), (path,)
             self.settings, self._events = Settings(), []
-        self.name, self.rate, self.channels = path.resolve().name, self._file.rate, self._file.channels
-        self.notes = self._file.notes  # on damage
-        self.duration = self._file.length / self.rate
+        self.name, self.rate, self.channels = path.resolve().name, self.audio.rate, self.audio.channels
+        self.notes = self.audio.notes  # on damage
+        self.duration = self.audio.length / self.rate
         if plan.start >= self.duration:
             raise InputError(f"--start is {plan.start:g} s, but {self.name} lasts only {self.duration:.2f} s")
         self.blocking, self.loop, self._linger = plan.fast, plan.loop, plan.linger
@@ -48,10 +48,10 @@ class FileInput(Input):
 
     @property
     def at_end(self) -> bool:
-        return self._next == self._file.length
+        return self._next == self.audio.length
 
     def seek(self, seconds: float) -> None:
-        self._next = round(min(max(0, seconds * self.rate), self._file.length))
+        self._next = round(min(max(0, seconds * self.rate), self.audio.length))
         self._event = bisect_left(self._events, self._next, key=lambda event: event["sample"])
         for kind in ("freeze", "shed") if self._events else ():
             earlier = [event for event in self._events[: self._event] if event["type"] == kind]
@@ -85,7 +85,7 @@ class FileInput(Input):
             self.paused, self.arrived = True, time.perf_counter() + WAIT_SECONDS
             time.sleep(0 if self.ended else WAIT_SECONDS)
             return self._nothing()
-        stop = min(self._next + most, self._file.length)
+        stop = min(self._next + most, self.audio.length)
         if self._event < len(self._events):
             stop = min(stop, self._events[self._event]["sample"])
         now = time.perf_counter()
@@ -96,5 +96,5 @@ class FileInput(Input):
             stop = min(stop, self._next + round(max(now - self.arrived, BLOCK_SECONDS) * self.rate))
             self.arrived += (stop - self._next) / self.rate
             time.sleep(max(self.arrived - now, 0))
-        block, self._next = self._file.read(self._next, stop), stop
+        block, self._next = self.audio.read(self._next, stop), stop
         return block

@@ -49,7 +49,8 @@ class DeviceSink(Sink):
 
     def write(self, piece: Piece, arrived: float, controls: Controls) -> None:
         audio = self._mix(piece, controls) if self._mix else piece.audio
-        stream, name = self.port.stream, self.port.device.name
+        stream, device = self.port.stream, self.port.device
+        name = "the virtual microphone" if device.is_virtual else device.name
         if stream is None:
             self._unplayed += len(audio)
         elif len(audio):

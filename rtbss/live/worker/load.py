@@ -2,10 +2,18 @@
 
 import math
 
+from rtbss.spatial.findings import Finding
+
 SMOOTHING_SECONDS = 1.0
 MOST_LOAD = 0.85
 MOST_BACKLOG, CLEAR_BACKLOG = 1.0, 0.1  # seconds; far less than the ring holds
 HOLD_SECONDS = 1.0
+SLOW = Finding(
+    "speed",
+    (),
+    "this computer does not keep up with the input",
+    "close other programs, work at --rate 16000, or use fewer microphones with --channels",
+)
 
 
 class LoadShedder:

@@ -19,7 +19,7 @@ from rtbss.live.outputs.fan_out import Outputs
 from rtbss.live.plan import Plan
 from rtbss.live.status import State, Status
 from rtbss.live.worker.link import Link
-from rtbss.live.worker.load import LoadShedder
+from rtbss.live.worker.load import SLOW, LoadShedder
 from rtbss.live.worker.meters import Meter
 from rtbss.live.worker.names import Names
 from rtbss.live.worker.setup import Setup
@@ -45,8 +45,11 @@ class Worker:
         self._load = LoadShedder()
         self._supervisor = DeviceSupervisor(self._port_changed)
         self._outputs = Outputs()
-        from rtbss.live.worker.device_outputs import DeviceOutputs  # late, since it loads numba
+        # These are slow to load, so they wait until the plan has been accepted.
+        from rtbss.live.worker.checkups import Checkups
+        from rtbss.live.worker.device_outputs import DeviceOutputs
 
+        self._checkups = Checkups(setup.device, self._input.rate, setup.settings, link.notify) if setup.device else None
         self._devices = stack.enter_context(DeviceOutputs(setup, self._outputs, self._supervisor, link.notify))
         self._device_events: deque[Event] = deque()
         self._taken = self._lost = self._dropouts = 0  # input frames, input frames, breaks
@@ -105,13 +108,15 @@ class Worker:
         self._deliver(self._engine.feed(block))
         self._outputs.record(block)
         self._input_meter.add(block[:, : self._format.channels])
+        if self._checkups and not self._engine.shedding:
+            self._checkups.add(block)
         self._taken += len(block)
         self._fed = time.perf_counter()
         self._load.update(self._fed - began, len(block) / self._input.rate, self._input.backlog)
         if self._input.is_live and self._load.shedding != self._engine.shedding:
             self._apply({"type": "shed", "on": self._load.shedding})
             if self._load.shedding:
-                self._warn("shed", "the computer is not keeping up; learning pauses so that the audio goes on")
+                self._warn("shed", f"{SLOW.text}, so learning pauses while the audio goes on; {SLOW.cure}")
 
     def _deliver(self, pieces: list[Piece]) -> None:
         for piece in pieces:
@@ -126,6 +131,8 @@ class Worker:
                         self._controls = replace(self._controls, focus=into)
                 for warning in snapshot.warnings:
                     self._link.notify("warning", warning)
+                    if self._checkups:
+                        self._checkups.note_warning(warning)
 
     def _obey(self) -> None:
         while self._device_events:
@@ -174,7 +181,11 @@ class Worker:
     def _port_changed(self, port: Port) -> None:
         name = port.device.name
         self._device_events.append({"type": "device", "name": name, "problem": port.problem or None})
-        if port.problem:
+        if port.device.is_virtual:
+            self._link.notify(
+                "info", f"the virtual microphone {'has gone with the server' if port.problem else 'is back'}"
+            )
+        elif port.problem:
             self._link.notify("warning", f"{port.problem}; waiting for it to return")
         else:
             self._link.notify("info", f"{name} is back; resumed")
@@ -238,4 +249,5 @@ class Worker:
             late_frames=sum(sink.lost for sink in sinks),
             recording=str(recorder.folder) if recorder else None,
             recorded=self._outputs.recorded,
+            findings=self._checkups.findings if self._checkups else (),
         )
