@@ -33,7 +33,7 @@ _COMMANDS = {
 }
 # A flag, with any "give" before it and any value after it. One in a file's name or another program's command is none.
 _FLAG = re.compile(
-    r"(?:(?<=\s)|^)(give (?!\S+ a ))?--([a-z]+(?:-[a-z]+)*)( \d[\d,.-]*\b| none\b)?(?=[\s,;:)]|\.?$|\. )(?![^`]*`$)"
+    r"(?:(?<=\s)|^)(give (?!\S+ a ))?--([a-z]+(?:-[a-z]+)*)( \d[\d,.-]*\b| none\b| [a-z]+-[a-z]+\d)?(?=[\s,;:)]|\.?$|\. )(?![^`]*`$)"
 )
 
 
@@ -78,4 +78,4 @@ def _control(flag: re.Match[str]) -> str:
     give, name, value = flag.groups()
     if name not in _CONTROLS:
         return flag[0]
-    return ("use " if give else "") + _CONTROLS[name] + (f" at{value}" if value and name != "buffer" else "")
+    return ("use " if give else "") + _CONTROLS[name] + (f" ({value.strip()})" if value and name != "buffer" else "")

@@ -88,7 +88,9 @@ class Choices(QWidget):
         """Look for sound cards. It raises DeviceError where there is neither a sound server nor PortAudio."""
         rescan()
         inputs = sorted(_offered("input"), key=lambda device: (not known_array(device), device.is_loopback))
-        self._inputs = [(_device_text(device), CARD + device.name) for device in inputs if device.channels != 1]
+        # An array with the wrong profile or firmware has one channel too. Starting it gives the cure.
+        inputs = [device for device in inputs if device.channels != 1 or known_array(device)]
+        self._inputs = [(_device_text(device), CARD + device.name) for device in inputs]
         self._outputs = [(_device_text(one), one.name) for one in _offered("output") if one.name != "default"]
         self._show()
 

@@ -10,9 +10,20 @@ from PyQt5.QtWidgets import QToolButton
 from rtbss.io.recording import open_recording
 from tests.support.live import is_alive
 from tests.support.scenes import scene
-from tests.support.window import RATE, choose, likeness
+from tests.support.window import RATE, choose, likeness, said
 
 pytestmark = pytest.mark.realtime
+
+
+def test_the_diagnosis_comes_by_itself_and_stays_until_it_is_cured(window, card, wait):
+    reasons = window.live.workspace.inputs.reasons
+    choose(window.live.choices.input, "card:mic.monitor")
+    window.commands.start.trigger()
+    wait(lambda: "digital silence" in said(window, "warning") and "digital silence" in reasons.text())
+    assert reasons.isVisible() and "choose a microphone with the Input list" in reasons.text()
+    player = card.play(scene().mix, times=20)
+    wait(lambda: "silence" not in reasons.text(), 90)
+    player.terminate()
 
 
 def test_steering_a_live_array(window, card, wait, qtbot):

@@ -125,6 +125,7 @@ def test_banners_move_nothing(window, qtbot):
         ("the geometry is unknown; give --array", "The geometry is unknown; use the Array list"),
         ("it cannot play so quickly; leave out --fast", "It cannot play so quickly"),
         ("hw:1 skips; --buffer 48 helps", "hw:1 skips; a longer Engine > Sound card buffer helps"),
+        ("it is a bar; give --array respeaker-linear4", "It is a bar; use the Array list (respeaker-linear4)"),
         ("no model; give --model a folder", "No model; give File > Transcription a folder"),
         ("no model; run `converter --model M --to D`", "No model; run `converter --model M --to D`"),
         ("cannot read my --array.wav; a--rate is a name", "Cannot read my --array.wav; a--rate is a name"),
