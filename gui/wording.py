@@ -31,9 +31,12 @@ _COMMANDS = {
     "run `rtbss transcribe`": "use File > Transcribe",
     "use `rtbss edit --name`": "double-click a name to give it",
 }
-# A flag, with any "give" before it and any value after it. One in a file's name or another program's command is none.
 _FLAG = re.compile(
-    r"(?:(?<=\s)|^)(give (?!\S+ a ))?--([a-z]+(?:-[a-z]+)*)( \d[\d,.-]*\b| none\b| [a-z]+-[a-z]+\d)?(?=[\s,;:)]|\.?$|\. )(?![^`]*`$)"
+    r"""(?:(?<=\s)|^) (give\ (?!\S+\ a\ ))? --([a-z]+(?:-[a-z]+)*)
+    (\ \d[\d,.-]*\b | \ none\b | \ [a-z]+-[a-z]+\d)?  # its value: numbers, none, or a preset
+    (?=[\s,;:)] | \.?$ | \.\ ) (?![^`]*`$)  # not part of a file's name, nor of another program's command
+    """,
+    re.VERBOSE,
 )
 
 
