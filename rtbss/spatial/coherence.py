@@ -141,10 +141,18 @@ class Coherence:
         steered = cross[:, low] * np.exp(2j * np.pi * self.hertz[low] * lag / self.rate)
         return sign, lag, float((sign * steered.real.mean(1)).max() / overlap)
 
+    def _correlations(self, row: int, others: list[int]) -> np.ndarray:
+        """(pairs, lags): the size of the whitened correlation, which is 1 for a copy."""
+        spectra = np.pad(self.cross([row], others), [(0, 0), (self._first, 0)])
+        return np.abs(fft.irfft(spectra, self.size)) * self.size / 2 / len(self.hertz)
+
+    def shares_sound(self, row: int, others: list[int]) -> bool:
+        """Whether `row` has anything in common with a few of the `others`, at any lag."""
+        return bool(self._correlations(row, others).max() > _CHANCE)
+
     def delayed(self, rows: list[int]) -> bool:
         """Whether the sound clearly reaches any of a few `rows` before or after the first of them."""
-        spectra = np.pad(self.cross(rows[:1], rows[1:]), [(0, 0), (self._first, 0)])
-        correlations = np.abs(fft.irfft(spectra, self.size)) * self.size / 2 / len(self.hertz)
+        correlations = self._correlations(rows[0], rows[1:])
         return bool(((correlations.argmax(1) > 0) & (correlations.max(1) > _CHANCE)).any())
 
     def misfit(self, rows: list[int], positions: np.ndarray) -> np.ndarray:

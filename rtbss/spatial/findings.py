@@ -54,6 +54,11 @@ def misaligned(alignment: Alignment, numbers: Sequence[int], rate: float, start:
     return findings
 
 
+def separate_line(channel: int) -> Finding:
+    text = f"channel {channel} shares no sound with the microphones, so it is written as a source of its own"
+    return Finding("line", (channel,), text, "leave it out with --channels, or give it as --playback")
+
+
 def rewired(microphones: Sequence[int], playback: Sequence[int]) -> Finding:
     words = f"--channels {','.join(map(str, microphones))} --playback {','.join(map(str, playback))}"
     text = f"a microphone is on the channel where the array has its playback; the input was taken as {words}"

@@ -94,3 +94,19 @@ def test_stereo_whose_treble_has_lost_its_phases_is_no_panned_mix(tmp_path):
     assert (
         si_sdr(wanted[:, :, None], result.sources[:, None]).max(1).mean() > si_sdr(wanted, audio[:, [0, 0]]).mean() + 3
     )
+
+
+def test_a_line_beside_an_array_is_a_source_of_its_own_and_spoils_nothing():
+    room, far_end = scene(), in_turns(talkers(3, 8), 1)[:, 2]
+    result = rtbss.separate(np.column_stack([room.mix, far_end]), RATE)
+    assert result.microphones == (5, 1, 1)
+    assert np.array_equal(result.sources[:, 0], far_end)
+    assert np.array_equal(result.sources[:, 1:], rtbss.separate(room.mix, RATE).sources)
+    active = np.array([snapshot.sources[0].activity for snapshot in result.tracks])
+    assert 0.2 < active.mean() < 0.5
+
+
+def test_a_long_single_channel_comes_out_whole(monkeypatch):
+    monkeypatch.setattr("rtbss.methods.auto._LONGEST_BY_TIMBRE", 5)
+    voice = talkers(1, 25)
+    assert error_db(voice, rtbss.separate(voice, RATE, chunk_seconds=10).sources) < -60

@@ -31,6 +31,7 @@ from rtbss.settings import Settings
 
 Rounds = Annotated[int, "Rounds of the final model; more gain a little in quiet rooms"]
 ChunkSeconds = Annotated[float, "Longest stretch that is refined at once; memory grows with it"]
+_LONGEST_BY_TIMBRE = 600  # seconds of a single channel that go to `nmf` unasked
 
 
 def _one_channel(audio: Reader, settings: Settings, seed: int, progress: Progress) -> Piece:
@@ -38,7 +39,8 @@ def _one_channel(audio: Reader, settings: Settings, seed: int, progress: Progres
     from rtbss.methods import nmf  # slow to import
 
     if audio.length > MAX_WHOLE_SAMPLES:
-        raise InputError(f"with one microphone, auto takes at most {MAX_WHOLE_SAMPLES / audio.rate / 60:.0f} minutes")
+        minutes = MAX_WHOLE_SAMPLES / audio.rate / 60
+        raise InputError(f"with one microphone and --sources, auto takes at most {minutes:.0f} minutes")
     samples = audio.whole()
     result = nmf.separate(
         samples, audio.rate, sources=settings.sources, images=settings.images, seed=seed, progress=progress
@@ -52,6 +54,9 @@ def _without_delays(
 ) -> tuple[Callable[[np.ndarray], Separation], str] | None:
     """If levels tell the sources apart better than delays do: how to separate a chunk, and a line for the user."""
     rate, given, images, unknown = audio.rate, settings.sources, settings.images, settings.array is None
+    if audio.channels == 1:
+        note = "There is one microphone, and timbre cannot keep talkers apart for so long: it is written as one source."
+        return lambda samples: Separation(samples, samples[:, :, None] if images else None), note
     gains = pan_positions(audio) if unknown else np.empty((0, audio.channels))
     if owners and len(gains) <= len(owners) == (given or len(owners)):
         note = f"{len(owners)} talkers have a microphone each; the others' bleed is removed from it."
@@ -115,9 +120,9 @@ def separate_blocks(
     settings = Settings(
         array=mics, sources=sources, max_sources=max_sources, images=images, linear=linear, sounds=sounds
     )
-    if channels == 1:
-        return iter([_one_channel(audio, settings, seed, progress)])
     edges, spans = chunks.plan(audio, chunk_seconds)
+    if channels == 1 and (sources or length <= _LONGEST_BY_TIMBRE * rate):
+        return iter([_one_channel(audio, settings, seed, progress)])
     if way := _without_delays(audio, settings, owners or {}, seed):
         return chunks.joined(_in_fixed_order(audio, spans, *way, progress), edges, rate)
     return chunks.joined(talkers(audio, spans, settings, iterations, seed, progress), edges, rate)

@@ -36,6 +36,7 @@ class Examination:
     owners: dict[int, float] = field(default_factory=dict)  # if the talkers have a microphone each: {column: its gain}
     lead: float = 0.0  # dB by which another microphone is at times louder than the first
     peak: float = 0.0
+    lines: tuple[int, ...] = ()  # channels, from 1, that share no sound with the array beside them
 
     @property
     def close(self) -> bool:
@@ -133,6 +134,8 @@ def _mended(plain: Examination, room: bool, judging: bool) -> Examination:
         return replace(plain, lead=scan.lead_over_first(rows))
     if judging and any(map(scan.heard_share, everyone)):
         rows = [row for row in everyone if scan.heard_share(row)]
+    lines = [row for row in rows if judging and scan.is_line(row)]
+    rows = [row for row in rows if row not in lines]
     if not (owners := scan.owners(rows)) and judging:
         steady = [row for row in rows if scan.heard_share(row) >= _LEAST_HEARD or scan.unrelated(row)]
         rows = steady if len(steady) > 1 else rows
@@ -156,10 +159,20 @@ def _mended(plain: Examination, room: bool, judging: bool) -> Examination:
         positions = None
         found.append(findings.wrong_geometry(numbers))
     reasons = {row: NOISE if not scan.heard_share(row) else "dead for much of the time" for row in everyone}
-    left_out = plain.left_out | {plain.microphones[row]: reasons[row] for row in everyone if row not in rows}
+    left_out = plain.left_out | {plain.microphones[row]: reasons[row] for row in everyone if row not in rows + lines}
+    line_numbers = tuple(plain.microphones[row] for row in lines)
+    found += map(findings.separate_line, line_numbers)
     columns = {rows.index(row): gain for row, gain in owners.items()}
     return Examination(
-        audio, numbers, positions, plain.playback, left_out, tuple(found), columns, scan.lead_over_first(rows)
+        audio,
+        numbers,
+        positions,
+        plain.playback,
+        left_out,
+        tuple(found),
+        columns,
+        scan.lead_over_first(rows),
+        lines=line_numbers,
     )
 
 

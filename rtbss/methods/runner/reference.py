@@ -45,7 +45,7 @@ class References:
         return Piece(piece.start, piece.ids, audio, reference, piece.images if self._keep_images else None, snapshots)
 
     def notes(self) -> list[str]:
-        moved = [
-            f"source {id} at channel {self._numbers[column]}" for id, column in sorted(self._chosen.items()) if column
-        ]
-        return [f"written as the microphone that hears it best: {', '.join(moved)}"] if moved else []
+        if not (moved := sorted({self._numbers[column] for column in self._chosen.values() if column})):
+            return []
+        channels = f"channel{'s' * (len(moved) > 1)} {', '.join(map(str, moved))}"
+        return [f"what channel {self._numbers[0]} barely hears is written as heard by {channels}"]

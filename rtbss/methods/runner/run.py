@@ -17,6 +17,7 @@ from rtbss.methods.common.tracks import at_loudest, derive_tracks
 from rtbss.methods.runner.ceiling import under_ceiling
 from rtbss.methods.runner.channels import Examination, examine, finite, survey
 from rtbss.methods.runner.gaps import Gaps
+from rtbss.methods.runner.lines import Lines
 from rtbss.methods.runner.prepare import cleaned
 from rtbss.methods.runner.reference import FAINT_DB, References
 from rtbss.methods.table import OWN, Method, load_method
@@ -74,6 +75,7 @@ class Run:
         self.notes = list(audio.notes)  # lines for the user; more come while `pieces` runs
         self.result: Separation | None = None  # from a method that took the recording whole
         self._examined: Examination | None = None  # unless the method does that itself
+        self._lines: Lines | None = None
         check_rate(self.rate)
         _check_options(method, options, seed)
         if method.row.live:
@@ -85,6 +87,9 @@ class Run:
                 self._check_size(audio)
             self._examined = examined = self._examine(audio)
             self.audio = resampled(examined.audio, self.rate)
+            if examined.lines:
+                lines = finite(audio).select(tuple(number - 1 for number in examined.lines))
+                self._lines = Lines(resampled(lines, self.rate), examined.lines)
             self.notes += [describe(examined.left_out)] if examined.left_out else []
             self.notes += [
                 one.text for one in examined.findings if one.channels[0] not in examined.left_out or one.kind == "order"
@@ -165,7 +170,8 @@ class Run:
             # The residual is measured from the microphone itself, so it takes whatever was cleaned away.
             piece = replace(piece, reference=audio.read(piece.start, piece.stop)[:, 0])
             piece = piece if method.row is OWN else under_ceiling(piece, examined.peak, self.rate)
-            yield references.apply(without_directions(piece, settings) if settings.ignore else piece)
+            piece = references.apply(without_directions(piece, settings) if settings.ignore else piece)
+            yield self._lines.added_to(piece) if self._lines else piece
         self.notes += [] if settings.images else references.notes()
 
     def _whole(self, audio: np.ndarray, examined: Examination, keywords: dict[str, Any]) -> Separation:

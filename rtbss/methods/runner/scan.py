@@ -13,6 +13,7 @@ DEAF, UNKNOWN, HEARS = -1, 0, 1
 _SHORTEST_DROPOUT = 0.02  # seconds in which one channel is constant and another is not
 _QUIET = 1e-3  # a channel that peaks under this can round to a constant by itself
 _APART = 0.1  # `Coherence.nearness`
+_LINE_LOOKS = 8
 _MAJORITY = 0.7  # of the sounding seconds, which must agree on a correction that is not sure
 _SHORTEST_RUN = 2  # sounding seconds, for a correction of part of a recording
 _MOST_CHANGES = 2  # and one more for each ten minutes; more often, it is the talkers who change
@@ -58,7 +59,9 @@ class Scan:
             return
         ranges = np.ptp(frames, axis=2)
         for row, frame in np.argwhere((ranges == 0) & (ranges.max(0) > _QUIET)).tolist():
-            self._flat[row].append((start + (frame - 1) * size, start + (frame + 2) * size))
+            spans, first = self._flat[row], start + (frame - 1) * size
+            first = spans.pop()[0] if spans and first <= spans[-1][1] else first
+            spans.append((first, start + (frame + 2) * size))
 
     @property
     def geometry_fits(self) -> bool:
@@ -74,6 +77,15 @@ class Scan:
         nearness = self._nearness - np.diag(self._nearness.diagonal())
         others = np.delete(np.delete(nearness, row, 0), row, 1)
         return bool(self.heard_share(row) and nearness[row].max() < _APART and others.max(initial=0) > 3 * _APART)
+
+    def is_line(self, row: int) -> bool:
+        """Whether it is `unrelated`, and even in its loudest seconds shares no sound with the other channels."""
+        if not self.unrelated(row):
+            return False
+        others = [other for other in range(self._audio.channels) if other != row and not self.unrelated(other)]
+        seconds = np.argsort(self._levels[:, :, row].mean(1))[-_LINE_LOOKS:].tolist()
+        blocks = (self._audio.read(second * self._size, (second + 1) * self._size) for second in seconds)
+        return bool(np.mean([Coherence(block.T, self._size).shares_sound(row, others) for block in blocks]) < 0.3)
 
     def dropouts(self, row: int) -> list[Span]:
         """When the channel is constant or deaf. A pause beside such a time goes with it."""
