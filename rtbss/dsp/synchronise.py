@@ -104,7 +104,7 @@ def _exact_clock(first: Reader, other: Reader, rough: Clock) -> Clock | None:
     if (span := end - begin - _WINDOW_SECONDS) < 0:
         return None
     starts = begin + np.linspace(0, span, min(1 + int(2 * span / _WINDOW_SECONDS), _MOST_WINDOWS))
-    cross = np.array(
+    cross: np.ndarray = np.array(
         [
             _window(other, rough.offset + (1 + rough.drift) * at, rough.drift) * _window(first, at, 0).conj()
             for at in starts

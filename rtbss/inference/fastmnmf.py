@@ -143,7 +143,7 @@ class JointlyDiagonal:
         self.shared = shared
 
     def weights(self, part: slice, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """See `rtbss.inference.variances.Weights`."""
+        """See `rtbss.inference.low_rank.Weights`."""
         both = zeros(2, *variances.shape)
         _weights(self.channels[part], self.gains[part], variances, both)
         return both[0], both[1]

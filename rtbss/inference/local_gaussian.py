@@ -216,7 +216,7 @@ class LocalGaussian:
         return np.where(np.arange(self.packed.shape[1]) < self.steering.shape[1], 1, len(self.identity))
 
     def weights(self, part: slice, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """See `rtbss.inference.variances.Weights`."""
+        """See `rtbss.inference.low_rank.Weights`."""
         both = zeros(2, *variances.shape)
         _traces(self.white[part], self.packed[part], variances, self.noise, self.packed[part], both)
         return both[0], both[1]

@@ -52,7 +52,7 @@ class LowRank:
     """v[n, t, f] = sum_k activations[n, t, k] bases[n, k, f]: each source has bases of its own."""
 
     def __init__(self, bases: np.ndarray, activations: np.ndarray) -> None:
-        self.bases, self.activations = bases, activations  # laid out as in `rtbss.inference.nmf`
+        self.bases, self.activations = bases, activations  # laid out as in `rtbss.inference.nmf_updates`
 
     @classmethod
     def random(cls, sources: int, frames: int, bins: int, components: int, seed: int) -> "LowRank":

@@ -181,7 +181,8 @@ class OutputFolder:
         self.length = start + len(audio)
 
     def _wav(self, name: str) -> WavFile:
-        self._audio[name] = self._audio.pop(name, None) or WavFile(self._staging.place / name, self.rate)
+        is_open = name in self._audio
+        self._audio[name] = self._audio.pop(name) if is_open else WavFile(self._staging.place / name, self.rate)
         if len(self._audio) > _MOST_OPEN:
             self._audio.pop(next(iter(self._audio))).close()
         return self._audio[name]
@@ -193,7 +194,8 @@ class OutputFolder:
         self._texts[name].flush()
 
     def _close_files(self) -> None:
-        for file in (*self._audio.values(), *self._texts.values()):
+        files: list[WavFile | TextIO] = [*self._audio.values(), *self._texts.values()]
+        for file in files:
             with suppress(OSError):  # every write is flushed, so only one that has already raised can be pending
                 file.close()
         self._audio, self._texts = {}, {}

@@ -1,4 +1,4 @@
-"""Independent vector analysis by the auxiliary-function update of `rtbss.inference.auxiliary` (Ono).
+"""Independent vector analysis by the auxiliary-function update in `inference.iterative_projection` (Ono).
 
 A source's variance is at first shared by all bins, which keeps them in one order. In the second half it may be
 shared by nearby bins only, or have low rank (ILRMA, Kitamura et al.).

@@ -119,7 +119,7 @@ def separate(
             audio, rate, gains, count, images=images, norm=norm, iterations=iterations, frame_ms=frame_ms,
             tolerance=tolerance, progress=progress,
         )  # fmt: skip
-        return replace(result, notes=(count_note(count),) * (not sources) + faint_notes(gains[:count].T, images))
+        return replace(result, notes=(() if sources else (count_note(count),)) + faint_notes(gains[:count].T, images))
     count, notes = known_or_counted(audio, rate, sources, mics, max_sources)
     spectra = Spectra.of(audio, rate, 192 if frame_ms is None else frame_ms, flatten=True)
     white, colour = whiten(spectra.tiles, count)

@@ -77,7 +77,7 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> 
     with _opened(job) as (audio, settings):
         run = Run(audio, method, settings, options, job.rate, job.seed)
         defaults = {name: option.default for name, option in method.options.items()}
-        facts = {"method": method.name, "settings": settings.as_json(), "options": defaults | options}
+        facts: dict[str, Any] = {"method": method.name, "settings": settings.as_json(), "options": defaults | options}
         facts |= {"seed": job.seed, "inputs": job.inputs, "notes": run.notes}
         names = FileNames(job.inputs[0], run.rate, job.names)
         with OutputFolder(

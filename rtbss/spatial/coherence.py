@@ -151,9 +151,13 @@ class Coherence:
         return bool(self._correlations(row, others).max() > _CHANCE)
 
     def delayed(self, rows: list[int]) -> bool:
-        """Whether the sound clearly reaches any of a few `rows` before or after the first of them."""
+        """Whether the first of `rows` shares its sound with a few others, and with most of them by a delay."""
         correlations = self._correlations(rows[0], rows[1:])
-        return bool(((correlations.argmax(1) > 0) & (correlations.max(1) > _CHANCE)).any())
+        shared = correlations.max(1) > _CHANCE
+        # Talkers of opposite signs cancel at lag 0, but each bin by itself is still in phase or opposite.
+        treble = self.cross(rows[:1], rows[1:])[:, self.hertz > MIDDLE]
+        in_phase = (treble**2).real.sum(1) > (np.abs(treble) ** 2).sum(1) / 3
+        return bool(shared.any() and ((correlations.argmax(1) > 0) & ~in_phase)[shared].mean() > 1 / 2)
 
     def misfit(self, rows: list[int], positions: np.ndarray) -> np.ndarray:
         """Sums for `contradicts`: how far the phases of `rows` are from a linear function of their `positions`.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rtbss.spatial.channels import DEAD, describe
 from rtbss.spatial.coherence import Alignment
 
-NOISE = "noise or timecode, and no microphone"
+NOISE = "noise, timecode or another sound than the microphones hear"
 NO_DELAYS = (
     "the channels differ by level alone, as in a call, a panned mix or with coincident microphones, so the live engine "
     "has no delays to go by; record it, and use `rtbss separate`"

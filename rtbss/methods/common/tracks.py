@@ -54,8 +54,8 @@ def derive_tracks(sources: np.ndarray, audio: np.ndarray, rate: int, mics: np.nd
     unknown: list[Angles] = [(None, None)] * count
     angles = finder.paths(np.concatenate(votes), activity) if finder else [unknown] * len(times)
     return tuple(
-        Snapshot(time, tuple(SourceState(n + 1, n + 1, shares[n], *places[n]) for n in range(count)))
-        for time, shares, places in zip(times.tolist(), activity.tolist(), angles, strict=True)
+        Snapshot(time, tuple(SourceState(n + 1, n + 1, shares[n], *directions[n]) for n in range(count)))
+        for time, shares, directions in zip(times.tolist(), activity.tolist(), angles, strict=True)
     )
 
 
@@ -77,7 +77,7 @@ class _Directions:
     """Steered response with the phase transform, over the points at which a source rises and dominates."""
 
     def __init__(self, mics: np.ndarray, hertz: np.ndarray) -> None:
-        self._compass = DoaEstimator(mics)
+        self._doa = DoaEstimator(mics)
         pairs = np.array(list(combinations(range(len(mics)), 2)))
         self._first, self._second = np.random.default_rng(0).permutation(pairs)[:_MOST_PAIRS].T
         level = np.ptp(mics[:, 2]) < 1e-3  # such an array hears above and below alike
@@ -102,5 +102,5 @@ class _Directions:
         votes *= activity[:, :, None]
         # In a pause the votes of the whole recording decide.
         best = (gaussian_filter1d(votes, 3, axis=0) + 0.05 * votes.mean(0)).argmax(2)
-        angles = {index: self._compass.angles(self._delays[index]) for index in np.unique(best).tolist()}
+        angles = {index: self._doa.angles(self._delays[index]) for index in np.unique(best).tolist()}
         return [[angles[index] for index in row] for row in best.tolist()]
