@@ -90,7 +90,7 @@ def _listing(meeting: "Meeting") -> str:
     lines = []
     for id, source in meeting.sources.items():
         turns = [turn for turn in meeting.turns if turn.id == id]
-        facts = [] if source.kind == "speech" else [source.kind]
+        facts: list[str] = [] if source.kind == "speech" else [source.kind]
         if turns:
             spoken = sum(turn.stop - turn.start for turn in turns)
             facts += [f"{clock(round(spoken))} in {counted(len(turns), 'turn')}", f"first at {clock(turns[0].start)}"]

@@ -62,7 +62,9 @@ def session_with_events(plan: "Plan", options: EventOptions, clear_line: Callabl
             clear_line()
             print(caption, file=sys.stderr if to_stdout or plan.stdout else sys.stdout, flush=True)
 
-        file = sys.stdout if to_stdout else options.events and stack.enter_context(_opened(options.events))
+        file: IO[str] | None = None
+        if options.events:
+            file = sys.stdout if to_stdout else stack.enter_context(_opened(options.events))
         yield stack.enter_context(NarratedSession(plan, file, whisper, show))
 
 

@@ -66,7 +66,7 @@ def export(
     if meeting.transcript:  # as the files now are, with any corrections by hand
         texts |= {name: (folder / name).read_bytes() for name in transcript.FILES if (folder / name).exists()}
     with _replacing_export(out, [*audio, *texts]) as place, ExitStack() as files:
-        tracks = []
+        tracks: list[_Track] = []
         for id in stems:
             progress(0.1 * len(tracks) / len(stems))
             tracks.append(_levelled(meeting, id, files.enter_context(meeting.audio(id)), gated=format == "opus"))

@@ -119,10 +119,8 @@ def read_meeting(folder: Path) -> Meeting:
         tracks = tuple(replace(snapshot.renumbered(added), merges=()) for snapshot in tracks)
     words = read_transcript(folder / transcript.JSON) if (folder / transcript.JSON).exists() else None
     turns = tuple(turn for turn in Turns(tracks).finish(length / rate) if turn.id in ids)
-    step = next(history.steps(folder), None)
-    return Meeting(
-        folder, run, rate, length, find_sources(tracks, ids), tracks, turns, words, step and step.get("what")
-    )
+    step = next(history.steps(folder), {})
+    return Meeting(folder, run, rate, length, find_sources(tracks, ids), tracks, turns, words, step.get("what"))
 
 
 def find_sources(tracks: Sequence[Snapshot], ids: Iterable[int]) -> dict[int, Source]:
@@ -144,7 +142,7 @@ def write_run(
     change: history.Change, meeting: Meeting, add: Sequence[str], remove: Sequence[str] = (), *, edited: bool = False
 ) -> None:
     """Keep run.json true, since the next run into the folder goes by it. That spares files without their checksums."""
-    run = meeting.run | {"files": sorted({*map(str, meeting.run["files"]), *add} - {*remove})}
+    run: dict[str, Any] = meeting.run | {"files": sorted({*map(str, meeting.run["files"]), *add} - {*remove})}
     if isinstance(run.get("checksums"), dict) and not edited:
         run["checksums"] = run["checksums"] | {name: checksum(change.latest(name)) for name in add}
     if run != meeting.run:

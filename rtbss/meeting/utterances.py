@@ -241,7 +241,8 @@ class UtteranceFinder:
     def _begin(self, id: int, start: float, end: float) -> Start:
         talker = self._talkers[id]
         talker.start, talker.end = start, max(start, end)
-        return Start(id, start, talker.state and talker.state.azimuth, talker.state and talker.state.name)
+        state = talker.state or SourceState(id, 0, 0.0)
+        return Start(id, start, state.azimuth, state.name)
 
     def _cut(self, id: int) -> list[Event]:
         """One utterance ends and the next begins, unless the person has stopped anyway."""

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from rtbss.dsp.reader import resampled
 from rtbss.errors import InputError
 from rtbss.io.audio import SUFFIXES, open_audio
-from rtbss.methods.runner.prepare import prepare
-from rtbss.methods.table import Method
+from rtbss.methods.runner.channels import examine
 from rtbss.recognition.classifier import (
     COMPONENTS,
     UNKNOWN,
@@ -31,7 +31,6 @@ from rtbss.settings import Settings
 RATE = 16000  # clips at higher rates are brought down to it: the features end at 7.6 kHz
 LONGEST_MINUTES = 30  # of one clip
 _SEPARATED_AT_ONCE = 60  # seconds
-_ANY_CHANNELS = Method("classify", "any", foreground)
 _AUDIO = {*SUFFIXES, ".m4a", ".aac", ".wma", ".webm"}  # the last four get a line on how to convert them
 
 
@@ -63,7 +62,7 @@ class Listener:
             if file.length > LONGEST_MINUTES * 60 * file.rate:
                 raise InputError(f"{path} is longer than a clip may be, {LONGEST_MINUTES} minutes")
             try:
-                reader = prepare(file, min(RATE, file.rate), _ANY_CHANNELS, self._settings).audio
+                reader = resampled(examine(file, self._settings, room=False, mending=False).audio, min(RATE, file.rate))
                 audio = reader.whole()
             except InputError as error:
                 raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None

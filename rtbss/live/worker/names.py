@@ -62,7 +62,7 @@ class Names:
             self._matcher.locate(taken / source.rate, source.position)
             self._recorded = self._matcher.names(round(source.position * source.rate))
         if recorder is not self._recorder:
-            self._recorder, self._log = recorder, recorder and NameLog(self._rate, taken / source.rate)
+            self._recorder, self._log = recorder, NameLog(self._rate, taken / source.rate) if recorder else None
         if recorder and self._log:
             for event in self._log.events(self._recorded | self._typed):
                 recorder.note(event)
