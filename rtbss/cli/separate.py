@@ -81,7 +81,8 @@ def make_app(words: Sequence[str]) -> typer.Typer:
     named = [value for flag, value in zip(parts, parts[1:], strict=False) if flag == "--method"]  # noqa: RUF007
     if named and ":" in named[-1]:
         sys.path.append(str(Path.cwd()))  # where a researcher's own module is likely to be
-    method = load_method(named[-1] if named else "auto")
+    focus = any(word.partition("=")[0] == "--focus" for word in words)
+    method = load_method(named[-1] if named else "stream" if focus else "auto")
     own = [_as_option(parameter, method.name) for parameter in method.options.values()]
     listing = _all_options() if not named and {"-h", "--help"} & set(words) else None
     app = new_app()

@@ -116,7 +116,7 @@ def _exact_clock(first: Reader, other: Reader, rough: Clock) -> Clock | None:
 
     def summed(drift: float) -> np.ndarray:
         """The correlation over lags within `_REACH`, at twice `_RATE`, with `drift` more taken out."""
-        spectrum = (cross * np.exp(np.float32(2 * np.pi * drift * times)[:, None] * np.complex64(1j * _HERTZ))).sum(0)
+        spectrum = (cross * np.exp(np.outer(2j * np.pi * drift * times, _HERTZ).astype(np.complex64))).sum(0)
         return np.roll(fft.irfft(spectrum, 4 * (len(_HERTZ) - 1)), reach)[: 2 * reach]
 
     # First by whole samples, for which a shift is a slice; then exactly.

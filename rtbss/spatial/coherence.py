@@ -19,11 +19,13 @@ WIDEST_ARRAY = 0.004  # seconds that sound takes to cross it
 _FRAME_SECONDS = 0.032, 0.128  # the shortest and the longest; a shift of up to a quarter of a frame can be found
 _LINKED = 0.5  # low-band coherence from which two channels agree as they are
 _UNRELATED = 0.3  # and under which they have nothing in common
+_HINTED = 0.4  # and from which a correction is worth proposing
 _MENDED = 0.85  # and which one talker in a room hardly gives to distant microphones, even when they are aligned
 _CHANCE = 0.15  # the peak of the whitened correlation that unrelated channels stay under
 _HEAD = 0.001  # seconds: a delay up to this is natural even between channels that agree so well
 _SWING, _FAINT_SWING = 3.0, 1.5  # dB of deviation in level over time that mean sound; steady noise has under 0.7
 _STEADY = 1.2  # and a channel that hears a talker has more than this
+_FAINT = 25  # dB under the others, from which a steady channel is dead even in steady noise
 _LEAST_MISFIT, _LEAST_MISFIT_SHARE = 0.05, 0.12  # of the array's width; of the spread of the TDOAs
 
 
@@ -102,12 +104,13 @@ class Coherence:
             return {}
         typical = sorted(self.swings[alive])[len(alive) // 2]
         compact = len(self.groups(alive)[0]) > max(len(alive) / 2, 1)
-        if typical < (_FAINT_SWING if compact else _SWING):
-            return {}
         related = (np.abs(self.agreement[:, alive]) > _UNRELATED).sum(1) > 1
-        return {
-            row: bool(row in alive and (related[row] or self.swings[row] > min(typical / 2, _STEADY))) for row in rows
-        }
+        if typical >= (_FAINT_SWING if compact else _SWING):
+            lively = self.swings > min(typical / 2, _STEADY)
+            return {row: bool(row in alive and (related[row] or lively[row])) for row in rows}
+        levels = self.levels.mean(0)
+        faint = (levels < sorted(levels[alive])[len(alive) // 2] - _FAINT) & (self.swings < _STEADY)
+        return {row: bool(related[row]) for row in alive if related[row] or faint[row]}
 
     def alignment(self, rows: list[int], positions: np.ndarray | None = None) -> Alignment | None:
         """What makes all of `rows` agree, or None if nothing does. `positions` (channels, 3) bound natural delays."""
@@ -118,7 +121,7 @@ class Coherence:
             sign, lag, reached = self._shift(group, main)
             seconds = abs(lag) / self.rate
             late = seconds > (_HEAD if across is None else across + _HEAD / 2)
-            if reached < _LINKED or not (late or sign < 0):
+            if reached < _HINTED or not (late or sign < 0):
                 return None
             signs[group], lags[group] = sign, lag if late else 0
             sure &= reached > _MENDED or (late and (across is not None or seconds > WIDEST_ARRAY))

@@ -184,3 +184,11 @@ def test_features_cover_each_source(separate, tmp_path):
             assert features["times"][-1] == pytest.approx(8, abs=0.02)
             loudness = np.sum(sources[:, id - 1].reshape(-1, 160) ** 2, axis=1)
             assert np.corrcoef(features["mean"][200:800, 0], np.log(loudness[200:] + 1e-9))[0, 1] > 0.8
+
+
+def test_a_focus_chooses_the_live_engine_and_no_other_method_ignores_it(tmp_path):
+    sf.write(tmp_path / "in.wav", ROOM.mix[:RATE], RATE, "FLOAT")
+    words = "separate", tmp_path / "in.wav", "-o", tmp_path / "out", "--focus", "near"
+    assert "--method stream" in rtbss(*words, "--method", "auto").complaint
+    assert rtbss(*words).code == 0
+    assert json.loads((tmp_path / "out" / "run.json").read_text())["method"] == "stream"

@@ -151,8 +151,13 @@ def _mended(plain: Examination, room: bool, judging: bool) -> Examination:
     found, positions = list(plain.findings), None if plain.positions is None else plain.positions[rows]
     dropouts, stretches = [[] if scan.unrelated(row) else scan.dropouts(row) for row in rows], scan.alignments(rows)
     faulty = any(dropouts) or not all(alignment.trivial for *_, alignment in stretches)
-    # In a panned mix, a silent or opposite channel only says where the source is.
-    if faulty and len(rows) > 1 and not owners and (positions is not None or not _by_gains(audio, dropouts)):
+    # In panned stereo, a silent or opposite channel only says where the source is.
+    if (
+        faulty
+        and len(rows) > 1
+        and not owners
+        and (positions is not None or len(rows) > 2 or not _by_gains(audio, dropouts))
+    ):
         audio, more = _repaired(audio, numbers, stretches, dropouts, scan.sounding)
         found += more
     if not scan.geometry_fits:

@@ -1,23 +1,15 @@
 """From an examined recording to what a method is to separate."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from rtbss.dsp.hum import without_hum
-from rtbss.dsp.reader import Reader, in_chunks, resampled
-from rtbss.methods.runner.channels import Examination, examine
+from rtbss.dsp.reader import Reader, in_chunks
 from rtbss.methods.table import Row
-from rtbss.settings import Settings
 
 _CHUNK_SECONDS, _MARGIN_SECONDS = 56, 2
 _ECHO_TRAINING_SECONDS = 10
-
-
-def prepare(audio: Reader, rate: int, method: object, settings: Settings) -> Examination:
-    examined = examine(audio, settings, room=False, mending=False)
-    return replace(examined, audio=resampled(examined.audio, rate))
 
 
 def _changed(audio: Reader, change: Callable[[np.ndarray, int], np.ndarray]) -> Reader:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from rtbss.dsp.reader import Reader
-from rtbss.spatial.coherence import Alignment, Coherence, contradicts
+from rtbss.spatial.coherence import WIDEST_ARRAY, Alignment, Coherence, contradicts
 from rtbss.spatial.proximity import own_microphones
 
 Span = tuple[int, int]  # samples
@@ -14,7 +14,7 @@ _SHORTEST_DROPOUT = 0.02  # seconds in which one channel is constant and another
 _QUIET = 1e-3  # a channel that peaks under this can round to a constant by itself
 _APART = 0.1  # `Coherence.nearness`
 _LINE_LOOKS = 8
-_MAJORITY = 0.7  # of the sounding seconds, which must agree on a correction that is not sure
+_ENOUGH, _NEARLY_ALL = 0.4, 0.9  # shares of the sounding seconds that must bear a correction out
 _SHORTEST_RUN = 2  # sounding seconds, for a correction of part of a recording
 _MOST_CHANGES = 2  # and one more for each ten minutes; more often, it is the talkers who change
 
@@ -139,17 +139,18 @@ class Scan:
             for second, alignment in self._alignments.items()
             if (self.hearing[second, rows] != DEAF).all()
         }
-        runs: list[list[tuple[int, Alignment]]] = []
         for sure_only in (False, True):
             votes = [(second, one) for second, one in whole.items() if one and (one.sure or not sure_only)]
-            runs = self._runs(
-                [vote for run in self._runs(votes) if len(run) >= min(_SHORTEST_RUN, len(whole)) for vote in run]
-            )
-            if len(runs) == 1 and (len(runs[0]) >= _MAJORITY * len(whole) or sure_only):
+            lasting = (run for run in self._runs(votes) if len(run) >= min(_SHORTEST_RUN, len(whole)))
+            if len(runs := self._runs([vote for run in lasting for vote in run])) == 1:
                 break
-        if len(runs) > 1 + _MOST_CHANGES + len(self.hearing) // 600 or sum(map(len, runs)) < len(whole) / 2:
-            return []
-        return [(run[0][0], run[-1][0], _typical([one for _, one in run], rows)) for run in runs]
+        stretches = [(run[0][0], run[-1][0], _typical([one for _, one in run], rows)) for run in runs]
+        # Between two microphones alone, a short delay may be the place of a talker, and the next talker's another.
+        doubtful = [
+            one for *_, one in stretches if len(rows) == 2 and 0 < np.ptp(one.lags) < WIDEST_ARRAY * self._audio.rate
+        ]
+        enough = sum(map(len, runs)) >= (_NEARLY_ALL if doubtful else _ENOUGH) * len(whole) and len(doubtful) < 2
+        return stretches if enough and len(runs) <= 1 + _MOST_CHANGES + len(self.hearing) // 600 else []
 
     def _runs(self, votes: list[tuple[int, Alignment]]) -> list[list[tuple[int, Alignment]]]:
         runs: list[list[tuple[int, Alignment]]] = []
