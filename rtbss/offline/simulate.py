@@ -42,6 +42,7 @@ class Scene:
     mics: np.ndarray  # (microphones, 3) metres
     turns: list[list[tuple[float, float]]]
     azimuths: list[list[float]]  # each talker's, every TRUTH_STEP; a single one if it stands still
+    positions: Sequence[np.ndarray] = ()  # in a drawn scene, each talker's (steps, 3) in metres from the array
 
     @property
     def references(self) -> np.ndarray:
@@ -59,7 +60,8 @@ class Scene:
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 write_at(mix, self.rate, 0, self.mix)
-                write_at(images, self.rate, 0, self.references)
+                # A file needs a channel, so with nobody there it has a silent one.
+                write_at(images, self.rate, 0, self.references if self.turns else 0 * self.mix[:, :1])
                 facts.write_text(self.facts())
             except BaseException:
                 for path in paths:
