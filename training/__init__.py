@@ -1,0 +1,1 @@
+"""Makes the speech model's weights. See docs/speech-model.md."""
