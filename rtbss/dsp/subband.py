@@ -7,8 +7,8 @@ is already there; a mask can share the frames; and overlap-add cross-fades one f
 
 import numpy as np
 
-from rtbss.dsp.frames import backward, forward, gather_bins, scatter_bins
-from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.frames import forward, scatter_bins
+from rtbss.dsp.simd.jit import inline
 from rtbss.dsp.simd.lanes import LANES, Lanes, pair
 from rtbss.dsp.simd.views import View
 from rtbss.dsp.stft import hann
@@ -23,12 +23,11 @@ def frame_windows(hop: int) -> np.ndarray:
     return np.stack([window, window * hop / (window**2).sum() / len(window)]).astype(np.float32)
 
 
-def partition_windows(hop: int, taps: int, length: int) -> np.ndarray:
+def partition_windows(hop: int, taps: int) -> np.ndarray:
     """The weight of each lag in each partition, (taps, frame), for lags from -frame/2 to frame/2.
 
     Between two windows a tap at lag n acts with the windows' correlation r(n), and leaves a ghost of r(frame - n).
     So neighbouring partitions share each lag such that sum r * weight = 1, and the outer edges taper.
-    The weights take in the 1 / `length` of the responses' inverse FFT.
     """
     window = frame_windows(hop)[0].astype(float)
     size = len(window)
@@ -40,24 +39,26 @@ def partition_windows(hop: int, taps: int, length: int) -> np.ndarray:
     edge = own / (own**2 + ghost**2 + 0.08 * (2 * lags / size) ** 2)
     weights[0, : size // 2] = edge[: size // 2]
     weights[-1, size // 2 :] = (edge * np.cos(np.pi * lags / size) ** 2)[size // 2 :]
-    return (weights / length).astype(np.float32)
+    return weights.astype(np.float32)
 
 
-@kernel
-def partition(responses: np.ndarray, length: int, lead: int, windows: np.ndarray, taps: np.ndarray, row: int) -> None:
-    """Turn one output's frequency responses into its subband taps.
+def causal_window(hop: int, lead: int, taps: int, length: int) -> np.ndarray:
+    """(length,): near 1 at the lags of an impulse response that `taps` partitions can realise, else 0."""
+    lags = np.fft.fftfreq(length, 1 / length) / hop
+    rise, fall = lags + STRIDE * lead + 1.9, STRIDE * (taps - lead) - 0.4 - lags
+    return (np.clip(rise / 0.75, 0, 1) * np.clip(fall / 2, 0, 1)).astype(np.float32)
 
-    `responses` (tiles, M, 2, LANES) lies on the bins of a `length`-point transform, and is zero above them.
+
+@inline
+def partition(impulse: np.ndarray, lead: int, windows: np.ndarray, taps: np.ndarray, row: int) -> None:
+    """Turn one output's `impulse` responses (M, length), whose negative lags wrap round, into its subband taps.
+
     `taps` is (short tiles, rows * partitions, M, 2, LANES); partition `lead` is the one at lag zero.
     """
-    channels = responses.shape[1]
+    channels, length = impulse.shape
     partitions, size = windows.shape
     half = size // 2
     axis = np.ones(1, np.int64)
-    spectrum = np.zeros((channels, length // 2 + 1), np.complex64)
-    impulse = np.empty((channels, length), np.float32)
-    gather_bins(responses, spectrum)
-    backward(spectrum, impulse, axis)
     piece = np.empty((channels, size), np.float32)
     short = np.zeros((channels, half + LANES), np.complex64)
     for p in range(partitions):

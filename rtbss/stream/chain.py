@@ -1,146 +1,221 @@
-"""The signal chain for one fixed set of microphones.
+"""The engine's signal diagram.
 
-    microphones -> echo -> dereverberation -+-> renderer -> outputs -> handover
-                                            +-> learner ------^ filters   |
-                                                   ^----------------------+
+    microphones -> front end -+-> renderer: linear filters, speech model --> a row of output for each track
+                              |        ^ filters        | variances, who speaks, voices
+                              +-> learner <-------------+
+                              |        ^ tracks         v
+                              +-> detector ---------> tracker
 
 A segment's learning is spread over the hops that follow it, a fixed number of steps in each.
 """
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
+from rtbss.dsp.clipping import clipped
 from rtbss.settings import Settings
 from rtbss.spatial.arrays import Layout
+from rtbss.spatial.directions import DoaEstimator
+from rtbss.speech.model import SpeechModel
+from rtbss.speech.talker import GENUINE
 from rtbss.stream.framing import Framing
+from rtbss.stream.front_end import FrontEnd, carry_over
 from rtbss.stream.learner import Learner
 from rtbss.stream.loudspeaker import Loudspeakers
-from rtbss.stream.renderer import Renderer
 from rtbss.stream.tuning import Tuning
-from rtbss.tracking.birth import Proposal
-from rtbss.tracking.detections import INFORMATION, PATH, TIME, no_detections
-from rtbss.tracking.reidentify import Handover
+from rtbss.tracking.detections import tdoa_distances
+from rtbss.tracking.onsets import ALL_SOUNDS, SPEECH_ONSETS
+from rtbss.tracking.track import Heard, Track
+from rtbss.tracking.tracker import Tracker
 
 _DONE = object()
 _WORK_RATE = 6e5  # of `Framing.work` in each second of a hop: about a fifth of a core
-_CERTAIN = 1e11  # the information of a path that is carried over: more than any arrival's
+_BURST_SECONDS = 2.0  # of clipping; if it goes on, a missing talker is worse than a false one
+_USUAL_TALKERS = 4  # for whom the pace of the work is set
 
 
 class Chain:
-    """`rows` are the microphones in use, as indices into `layout`'s."""
+    """Each track has a column, and `out` a row for each column and microphone that is written.
+
+    The input's buffer holds `past` samples and then the present segment; `out` holds a hop and the `hold` before it.
+    """
 
     def __init__(
-        self, framing: Framing, layout: Layout, rows: list[int], settings: Settings, ids: Iterator[int], tuning: Tuning
+        self, framing: Framing, layout: Layout, settings: Settings, tracker: Tracker, tuning: Tuning, detail: bool
     ) -> None:
-        self.rows, self._framing, self._tuning = rows, framing, tuning
-        size, rate, hop = len(rows), framing.rate, framing.hop
-        self._playback = slice(len(layout.microphones), None)
-        self._echo: Any = None
-        self._dereverberator: Any = None
-        if layout.playback:
-            from rtbss.stream.echo import EchoCanceller
+        self._framing, self._layout, self._settings, self._tuning = framing, layout, settings, tuning
+        self._tracker, self._detail = tracker, detail
+        segments = int(((tuning.replay_seconds + 2) * framing.rate + framing.lag) / framing.segment)
+        self.speech = SpeechModel(
+            tracker.capacity, segments * framing.segment // framing.step, tuning.weights, tuning.kept_steps
+        )
+        self._front_end = FrontEnd(framing, layout, settings.dereverb)
+        self._learners: list[tuple[list[int], Learner]] = []  # the one with most microphones, and the last
+        self._work: deque[Iterator[None]] = deque()
+        self._last_clean = 0.0
+        self.learned = False  # whether the last update did
 
-            self._echo = EchoCanceller(rate, size, len(layout.playback), hop)
-        if settings.dereverb:
-            from rtbss.stream.dereverb import Dereverberator
-
-            self._dereverberator = Dereverberator(rate, size, hop)
-        self._direct = size == len(layout.microphones) and not (self._echo or self._dereverberator)
-        self._samples = np.zeros((size, framing.past + framing.segment), np.float32)
-        if self._echo:
-            self._removed = np.zeros_like(self._samples)
-        positions = None if layout.positions is None else layout.positions[rows]
-        self._loudspeakers = Loudspeakers(framing, size) if self._echo else None
-        self.learner = Learner(framing, size, positions, settings, self._loudspeakers, ids, tuning)
-        self._width = len(layout.microphones) if settings.images else 1
-        self.first = rows[0] if settings.images else 0  # the first microphone's row among a slot's outputs
-        self.renderer = Renderer(framing, size, rows if settings.images else [0], self._width, settings.linear, tuning)
-        self._handover = Handover(rate, framing.seconds)
-        self._work: Iterator[None] | None = None
-        work = framing.work * math.sqrt(self._width) / (_WORK_RATE * hop / rate)
-        hops = min(math.ceil(work), framing.segment // hop - 1)
-        self._pace = self.learner.steps // hops + 1
+    def use_microphones(self, rows: list[int], raw: np.ndarray, clock: int, geometry: bool, same: bool) -> None:
+        """Go on with these `rows` of the layout's microphones. If they are the `same` signals, keep what is known."""
+        framing, settings, size, now = self._framing, self._settings, len(rows), clock / self._framing.rate
+        positions = self._layout.positions[rows] if geometry and self._layout.positions is not None else None
+        self.rows, references = rows, size if settings.images else 1
+        self._tracker.use_microphones(rows, None if positions is None else DoaEstimator(positions))
+        self._front_end.use_microphones(rows, raw)
+        self._detector = framing.tdoa_detector(size, interest=ALL_SOUNDS if settings.sounds else SPEECH_ONSETS)
+        self._loudspeakers = Loudspeakers(framing, size) if self._layout.playback else None
+        if self._loudspeakers:
+            self._tracker.own_sound = self._loudspeakers.stand_at
+        tracks = self._learners[-1][1].tracks if self._learners else []
+        self.learner = learner = Learner(
+            framing, positions, size, references, settings.linear, self.speech, self._tuning
+        )
+        self.out = np.zeros(
+            (len(learner.tracks) * references, framing.hop + framing.hold + framing.segment), np.float32
+        )
+        hops = min(
+            math.ceil(framing.work * references**0.5 / (_WORK_RATE * framing.hop / framing.rate)), framing.hops - 1
+        )
+        self._pace = learner.steps(settings.slots if hops == 1 else _USUAL_TALKERS) // hops + 1
         self._rest = [None] * (self._pace if hops > 1 else 0)  # the hop that ends a segment has enough to do
-        self._prompt = hops < framing.long_hop // hop  # whether an update fits between two long hops
+        self._work.clear()
 
-    def take_over(self, other: "Chain", raw: np.ndarray, now: float) -> None:
-        """Go on from the segment in `raw` that `other` rendered, with its sources if it had all these microphones."""
-        self._samples = raw[self.rows]
-        if set(self.rows) <= set(other.rows):
-            kept = [other.rows.index(row) for row in self.rows]
-            for source in other.learner.roster.sources:
-                arrival = no_detections(len(kept), 1)[0]
-                path = np.array([source.path.delays, source.path.gains])[:, kept]
-                arrival[INFORMATION], arrival[TIME] = _CERTAIN, now
-                arrival[PATH:] = (path - path.mean(1, keepdims=True)).ravel()
-                self.learner.roster.admit(Proposal(source.first_heard, arrival), now, source.id, source.slot)
+        self._learners = self._learners if same else []
+        for column, track in enumerate(tracks):
+            learner.start(column, track)
+        for old_rows, old in self._learners:
+            if set(rows) <= set(old_rows):
+                kept = [old_rows.index(row) for row in rows]
+                for k, (before, track) in enumerate(zip([None, *old.tracks], [None, *tracks], strict=True)):
+                    if k == 0 or (track and track is before):
+                        learner.model.inherit(old.model, kept, k)
+        widest = max(self._learners, key=lambda entry: len(entry[0]), default=None)
+        self._learners = [widest, (rows, learner)] if widest and len(widest[0]) > size else [(rows, learner)]
+        if any(tracks):
+            for column in range(len(tracks)):
+                deque(learner.design(column, now), 0)
+            # The filters' memory is filled from the past, so that no gap is heard.
+            hops, at = framing.hops // 2 * 2, (clock - 1) % framing.segment + 1
+            self._render(at - hops * framing.hop, clock - hops * framing.hop, hops, spare := np.zeros_like(self.out), 0)
+            self.out[:, at : at + framing.hop] = spare[:, (hops - 1) * framing.hop : hops * framing.hop]
 
-    def render(self, raw: np.ndarray, start: int, hops: int, out: np.ndarray, learning: bool) -> None:
-        """Process `hops` hops from sample `start` of the segment in `raw`. Their output goes one hop later in `out`."""
-        hop, first = self._framing.hop, self._framing.past + start
-        if self._direct:
-            self._samples = raw
-        else:
-            for at in range(first, first + hops * hop, hop):
-                block = raw[self.rows, at : at + hop]
-                if self._echo:
-                    self._echo.learning = learning
-                    block = self._echo.process(block, np.ascontiguousarray(raw[self._playback, at : at + hop]))
-                    self._removed[:, at : at + hop] = raw[self.rows, at : at + hop] - block
-                if self._dereverberator:
-                    self._dereverberator.learning = learning
-                    block = self._dereverberator.process(block)
-                self._samples[:, at : at + hop] = block
-        self.renderer.process(self._samples, first + hop, out, start + hop, hops)
+    def _render(self, at: int, clock: int, hops: int, out: np.ndarray, start: int) -> None:
+        framing = self._framing
+        end, clock = framing.past + at + framing.hop - framing.delay, (clock - framing.delay) // framing.hop + 1
+        self.learner.renderer.process(self._front_end.samples, end, clock, hops, out, start)
 
-    def end_long_hop(self, raw: np.ndarray, at: int, now: float) -> None:
-        """Listen for newcomers up to sample `at` of the segment. Their filters do not wait for its end."""
-        end = self._framing.past + at
-        if self._loudspeakers:
-            self._loudspeakers.hear(self._removed, self._samples, raw[self._playback], end, now)
-        self.learner.roster.hear(self._samples, end, now)
-        if self.learner.behind and self._prompt and self._work is None and at < self._framing.segment:
-            self._work = self.learner.update(self._samples[:, :end].copy(), now, True, self.renderer)
+    def render(self, raw: np.ndarray, clock: int, hops: int, learning: bool) -> None:
+        """Process the `hops` hops that begin at sample `clock`. Their output goes a hop and the hold later in `out`."""
+        framing = self._framing
+        at = clock % framing.segment
+        self._front_end.process(raw, framing.past + at, hops, learning)
+        self._render(at, clock, hops, self.out, at + framing.hop + framing.hold)
 
-    def end_segment(self, out: np.ndarray, now: float, learning: bool) -> None:
-        """Begin to learn from the segment that has just been rendered into `out`."""
-        samples, framing = self._samples, self._framing
-        if not self._direct:
-            self._samples = carry_over(samples, framing.past)
-        if self._loudspeakers:
-            self._removed = carry_over(self._removed, framing.past)
-        if learning and self._tuning.handover:
-            rows = {source: slot * self._width + self.first for source, (_, slot) in self.renderer.seats.items()}
-            reference = samples[0, framing.past - framing.latency :][: framing.segment].copy()
-            self._handover.hear(
-                now, {source: out[row, : -framing.hop].copy() for source, row in rows.items()}, reference
+    def end_long_hop(self, raw: np.ndarray, clock: int, learning: bool) -> None:
+        """Listen for talkers in the long hop that ends at sample `clock`. A newcomer gets filters at once."""
+        framing, tracker, samples = self._framing, self._tracker, self._front_end.samples
+        end, now = framing.past + (clock - 1) % framing.segment + 1, clock / framing.rate
+        detections = self._detector.process(samples, end, now, tracker.gates)
+        self.speech.log_presence(self._detector.presence.bands, clock // framing.step)
+        if not learning:
+            return
+        # Clipping has TDOAs of its own, and so has what the echo canceller leaves.
+        if not (len(detections) and clipped(samples[0, end - framing.long_hop - framing.onset_frame : end])):
+            self._last_clean = now
+        misleading = bool(tracker.tracks) and 0 < now - self._last_clean < _BURST_SECONDS
+        if self._loudspeakers and self._front_end.removed is not None:
+            self._loudspeakers.hear(self._front_end.removed, samples, raw[len(self._layout.microphones) :], end, now)
+            misleading |= self._loudspeakers.masking
+        tracker.detect(detections, now, births=not misleading)
+        self._give_columns(now)
+        self._give_cues()
+
+    def _give_columns(self, now: float) -> None:
+        learner, tracks = self.learner, self._tracker.tracks
+        for column, track in enumerate(learner.tracks):
+            if track and track not in tracks:
+                learner.start(column, None)
+                self.out.reshape(len(learner.tracks), -1)[column] = 0
+        for track in tracks:
+            if track not in learner.tracks and not self._work:  # work in hand may still write to a freed column
+                column = learner.tracks.index(None)
+                learner.start(column, track)
+                self.speech.start(column)
+                self._work.append(learner.design(column, now))
+
+    def _give_cues(self) -> None:
+        """Tell the speech model how well each track is learned, its evidence, and how near it is to another."""
+        tracks, tdoas, ages = self._tracker.tracks, self._tracker.gates[0], self.learner.model.ages.tolist()
+        distances = tdoa_distances(tdoas, tdoas).tolist()
+        for column, track in self._columns():
+            nearest = min([distance for distance in distances[tracks.index(track)] if distance] + [8])
+            self.speech.talkers.cues[column] = (
+                math.log1p(min(ages[column + 1], 10)) - 1,
+                0.5 * math.log1p(min(track.evidence, 500) / 10) - 1,
+                0.5 * math.log1p(max(track.fresh_evidence, 0)),
+                math.log(nearest + 0.2) - 1,
             )
-        self._work = itertools.chain(self._rest, self.learner.update(samples, now, learning, self.renderer))
+            if not track.confirmed or track.fresh_evidence > 0:
+                self.speech.talkers.wake(column)
+
+    def _columns(self) -> list[tuple[int, Track]]:
+        return [
+            (column, track)
+            for column, track in enumerate(self.learner.tracks)
+            if track in self._tracker.tracks and track
+        ]
+
+    def end_segment(self, clock: int, learning: bool) -> None:
+        """Tell the tracker what was heard in the segment that ends at sample `clock`, and begin to learn from it."""
+        framing, tracker, samples, now = (
+            self._framing,
+            self._tracker,
+            self._front_end.samples,
+            clock / self._framing.rate,
+        )
+        self._front_end.end_segment()
+        self.out = carry_over(self.out, framing.hop + framing.hold)
+        columns = dict(self._columns())
+        recalled = self.speech.recall(
+            list(columns), (clock - framing.lag) // framing.step, framing.segment // framing.step
+        )
+        heard = {track: Heard(*parts) for track, *parts in zip(columns.values(), *recalled, strict=True)}
+        for column, track in columns.items():
+            if track.kind == "sound":  # the speech model is deaf to it, so ARD says whether it sounds
+                sounding = self.learner.model.relevances[column + 1] / (2 * self._tuning.active_share)
+                heard[track].speaking[:] = max(min(sounding, 1), track.fresh_evidence > 0)
+        tracker.judge_activity(heard, now)
+        self.learned = learning
+        if learning:
+            tracker.identify(heard)
+            tracker.follow(now)
+            self._give_columns(now)
+        if (learning or self._detail) and len(self._work) < 2:  # with very many talkers, some segments are passed over
+            self._work.append(itertools.chain(self._rest, self.learner.update(samples, clock, now, learning)))
+
+    @property
+    def working(self) -> bool:
+        return bool(self._work)
 
     @property
     def busy(self) -> bool:
-        """Whether `step` has work to do after the next hop."""
-        return self._work is not None or self._handover.busy
+        """Whether `step` has something to do after the next hop."""
+        return bool(self._work) or not all(track.person or track.ignored for track in self._tracker.tracks)
 
-    def step(self) -> bool:
-        """Do one hop's share of the learning. Returns whether that finished an update."""
-        if self._work is None:
-            roster = self.learner.roster
-            if (pair := self._handover.step()) and all(source in roster.sources for source in pair):
-                roster.hand_over(*pair)
-                pair[1].first_heard = pair[0].first_heard  # no longer a newcomer
-            return False
-        if any(next(self._work, _DONE) is _DONE for _ in range(self._pace)):
-            self._work = None
-        return self._work is None
-
-
-def carry_over(samples: np.ndarray, past: int) -> np.ndarray:
-    """A new buffer that begins with the last `past` of `samples`, which the learner may go on reading."""
-    fresh = np.zeros_like(samples)
-    fresh[:, :past] = samples[:, -past:]
-    return fresh
+    def step(self, clock: int, learning: bool) -> None:
+        """Do one hop's share of the learning, and let the tracker hear the latest verdicts on tracks with no person."""
+        framing = self._framing
+        for _ in range(self._pace):
+            if self._work and next(self._work[0], _DONE) is _DONE:
+                self._work.popleft()
+        if learning and clock % framing.step == 0:
+            odds = self.speech.odds[((clock - framing.lag) // framing.step - 1) % len(self.speech.odds)]
+            for column, track in self._columns():
+                if track.person is None and self.learner.renderer.signals.modes[column]:
+                    self._tracker.confirm(track, float(odds[column, GENUINE]), clock / framing.rate)
+                    if track.person:
+                        self.learner.model.doubt()

@@ -8,16 +8,18 @@ from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.stft import frame_size
 from rtbss.dsp.subband import OVERLAP, STRIDE
 from rtbss.dsp.tiles import tile_count
+from rtbss.speech.bands import FRAME_SECONDS, STEP_SECONDS
+from rtbss.tracking.onsets import ALL_ONSETS
 from rtbss.tracking.tdoa import TdoaDetector
 
 LONG_FRAME_SECONDS = 0.256  # long enough to hold most of a room's response
-ONSET_FRAME_SECONDS = 0.032  # short enough that the direct sound leads it
-LONGEST_OUTPUT_FRAME_SECONDS = 0.128
 LONGEST_SEGMENT_SECONDS = 0.25
 FRAMES_PER_SEGMENT = 3
 FILTER_TAIL_SECONDS = 0.128
+LONGEST_LEAD_SECONDS = 0.096
+LONGEST_HOLD_SECONDS = 0.128
 ONSET_BAND_HERTZ = 8000
-LEARNED_BAND_HERTZ = 24000  # what lies above is shared out by the sources' relevance
+LEARNED_BAND_HERTZ = 24000  # what lies above is left to the speech model's gains
 _PART_WORK, _MOST_PARTS = 4000, 20
 
 
@@ -25,8 +27,11 @@ _PART_WORK, _MOST_PARTS = 4000, 20
 class Framing:
     rate: int
     hop: int  # of the output frames; everything else happens at a multiple of it
+    step: int  # between the speech model's frames
     lead: int  # filter taps that look ahead of the present output frame
     taps: int
+    hold: int  # for which rendered audio waits, so that a new talker has an id before their first word goes out
+    delay: int  # for which the input waits to be rendered, so that the filters have already learned from it
     segment: int
     long_frame: int
     learned_tiles: int  # of the long frame, from 0 Hz up
@@ -37,18 +42,25 @@ class Framing:
     @classmethod
     def choose(cls, rate: int, microphones: int, latency_ms: float) -> "Framing":
         allowed = int(latency_ms * rate / 1000)
-        hop = prev_fast_len(int(min(allowed, LONGEST_OUTPUT_FRAME_SECONDS * rate)) // OVERLAP, real=True)
+        hop = prev_fast_len(int(min(allowed, FRAME_SECONDS * rate)) // OVERLAP, real=True)
         long_frame = frame_size(LONG_FRAME_SECONDS, rate)
-        onset_frame = frame_size(ONSET_FRAME_SECONDS, rate)
+        onset_frame = frame_size(FRAME_SECONDS, rate)
         spacing = STRIDE * hop
-        lead = (allowed - OVERLAP * hop) // spacing
+        step = hop * max(round(STEP_SECONDS * rate / hop), 1)
+        # Spare latency goes first to what gains most from it.
+        spare = allowed - OVERLAP * hop
+        lead = min(spare, round(LONGEST_LEAD_SECONDS * rate)) // spacing
+        hold = min(spare - lead * spacing, round(LONGEST_HOLD_SECONDS * rate)) // hop * hop
         tiles = min(tile_count(round(LEARNED_BAND_HERTZ * long_frame / rate)), long_frame // 2 // LANES)
         return cls(
             rate=rate,
             hop=hop,
+            step=step,
             lead=lead,
+            hold=hold,
+            delay=(spare - lead * spacing - hold) // step * step,
             taps=lead + max(round(FILTER_TAIL_SECONDS * rate / spacing), 2),
-            segment=int(LONGEST_SEGMENT_SECONDS * rate) // (FRAMES_PER_SEGMENT * hop) * FRAMES_PER_SEGMENT * hop,
+            segment=int(LONGEST_SEGMENT_SECONDS * rate) // (FRAMES_PER_SEGMENT * step) * FRAMES_PER_SEGMENT * step,
             long_frame=long_frame,
             learned_tiles=tiles,
             onset_frame=onset_frame,
@@ -56,9 +68,10 @@ class Framing:
             work=tiles * (microphones**2 + 8),
         )
 
-    def tdoa_detector(self, microphones: int, stretch: int | None = None) -> TdoaDetector:
+    def tdoa_detector(self, microphones: int, stretch: int | None = None, interest: int = ALL_ONSETS) -> TdoaDetector:
         """One that takes `stretch` samples at a time; by default a long hop."""
-        return TdoaDetector(self.rate, microphones, self.onset_frame, self.onset_tiles, stretch or self.long_hop)
+        shape = (self.onset_frame, self.onset_tiles, stretch or self.long_hop, self.step)
+        return TdoaDetector(self.rate, microphones, *shape, interest)
 
     @property
     def parts(self) -> int:
@@ -67,7 +80,7 @@ class Framing:
 
     @property
     def latency(self) -> int:
-        return (OVERLAP + STRIDE * self.lead) * self.hop
+        return (OVERLAP + STRIDE * self.lead) * self.hop + self.hold + self.delay
 
     @property
     def long_hop(self) -> int:
@@ -80,5 +93,15 @@ class Framing:
 
     @property
     def past(self) -> int:
-        """The samples from before a segment that an update reaches back to, after its first long hop."""
-        return max(self.long_frame + self.long_hop, self.latency)
+        """The samples from before a segment that are still needed."""
+        return max(self.long_frame, self.latency) + self.segment
+
+    @property
+    def lag(self) -> int:
+        """The samples by which the speech model's verdicts on the talkers trail the input."""
+        return self.delay + STRIDE * self.lead * self.hop
+
+    @property
+    def hops(self) -> int:
+        """In a segment."""
+        return self.segment // self.hop

@@ -1,111 +1,107 @@
-"""What the engine does with each segment, from arrivals to new filters."""
+"""What the engine does with each segment: from the tracks to their spatial model, and from that to new filters."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from rtbss.settings import Settings
 from rtbss.spatial.directions import SPEED_OF_SOUND, DoaEstimator
-from rtbss.stream.cacgmm import Mixture
-from rtbss.stream.demixer import Demixer
-from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
-from rtbss.stream.history import History
-from rtbss.stream.loudspeaker import Loudspeakers
-from rtbss.stream.renderer import Renderer
-from rtbss.stream.roster import Roster
+from rtbss.speech.model import SpeechModel
+from rtbss.stream.framing import Framing
+from rtbss.stream.renderer import LINEAR, MASKED, Renderer
+from rtbss.stream.spatial_model import SpatialModel
 from rtbss.stream.tuning import Tuning
+from rtbss.stream.wiener import FilterDesigner
+from rtbss.tracking.track import Track
 
 _PRESENCE_SECONDS = 1.0  # over which a source that has fallen silent loses weight in the filters
-_WRONG_GEOMETRY = 0.35  # the misfit of the sources' delays above which the given positions are not believed
+_WRONG_GEOMETRY = 0.35  # the misfit of the sources' TDOAs above which the given positions are not believed
+_SETTLED_SECONDS = 4.0  # of a still track's sound, after which every other segment gives it new filters
+_IDLE_SEGMENTS = 8  # between new filters for a silent track
 
 
 class Learner:
+    """`tracks` has the track in each column, or None. The generators pause after each step of their work."""
+
     def __init__(
         self,
         framing: Framing,
-        size: int,
         positions: np.ndarray | None,
-        settings: Settings,
-        loudspeakers: Loudspeakers | None,
-        ids: Iterator[int],
+        size: int,
+        references: int,
+        linear: bool,
+        speech: SpeechModel,
         tuning: Tuning,
     ) -> None:
-        self._framing, self._positions, self._tuning = framing, positions, tuning
-        self._compass = None if positions is None else DoaEstimator(positions)
-        self.roster = Roster(framing, size, settings, self._compass, loudspeakers, ids, tuning)
-        self.mixture = Mixture(framing, History(framing, size, tuning), tuning)
-        self._demixer = Demixer(framing, self.mixture, size if settings.images else 1, tuning)
-        edges = np.linspace(0, framing.learned_tiles, framing.parts + 1).astype(int).tolist()
-        self._bands = list(map(slice, edges, edges[1:]))
-        self.steps = 3 * framing.parts + 4 + settings.slots * (size if settings.images else 1)  # at most
+        self._positions, self._references, self._linear, self._tuning = positions, references, linear, tuning
+        self._doa = None if positions is None else DoaEstimator(positions)
+        self.model = SpatialModel(framing, size, speech, tuning)
+        self.renderer = Renderer(framing, size, references, speech, tuning.kept_steps * framing.step // framing.hop)
+        self._designer = FilterDesigner(framing, self.model, references, tuning)
+        self.tracks: list[Track | None] = [None] * len(speech.talkers.awake)
+        self._segments = 0
+        self._spans = np.zeros((size, size))
+        self._assume_field()
 
-    @property
-    def behind(self) -> bool:
-        """Whether the filters have yet to hear of a birth or a handover."""
-        return self.roster.sources != self.mixture.sources
+    def steps(self, talkers: int) -> int:
+        """How often `update` pauses at most, while so many sound."""
+        return (2 + talkers) * len(self.model.bands) + talkers * self._references + 2
 
-    def update(self, samples: np.ndarray, now: float, learning: bool, renderer: Renderer) -> Iterator[None]:
-        """Learn from the segment with which `samples` ends, pausing after each step. Else only see who sounds."""
-        mixture = self.mixture
+    def start(self, column: int, track: Track | None) -> None:
+        """Give `column` to a new track, or to none. It is silent until `design` has run."""
+        self.tracks[column] = track
+        self.renderer.switch_off(column)
+        if track:
+            self._assume_field()
+            self.model.start(column + 1, track)
+            self._designer.start(column)
+
+    def _assume_field(self) -> None:
+        """Diffuse sound is as coherent as the travel times between the microphones make it: given, or else guessed."""
+        tdoas = np.array([track.trajectory.tdoa for track in self.tracks if track])
+        doa, positions = self._doa, self._positions
+        if doa and positions is not None and min(map(doa.misfit, tdoas), default=0) < _WRONG_GEOMETRY:
+            spans = np.linalg.norm(positions[:, None] - positions, axis=2) / SPEED_OF_SOUND
+        elif len(tdoas):
+            # Each source shows the array from one side. Distances within a set of points keep the coherence valid.
+            views = np.sqrt(((tdoas[:, :, None] - tdoas[:, None]) ** 2).mean(0))
+            spans = np.sqrt(3 * views**2 + (0.25 * views.max()) ** 2) * (1 - np.eye(len(views)))
+        else:
+            return
+        if not np.array_equal(spans, self._spans) or self._segments < 2 * _IDLE_SEGMENTS:
+            self._spans = spans
+            self.model.assume_field(spans)
+
+    def update(self, samples: np.ndarray, clock: int, now: float, learning: bool) -> Iterator[None]:
+        """Learn from the segment with which `samples` ends, at sample `clock`. Unless `learning`, only find masks."""
+        tracks = {column + 1: track for column, track in enumerate(self.tracks) if track}
+        sounding = [k for k, track in tracks.items() if self._silence(track, now) < _PRESENCE_SECONDS / 2]
+        self.model.history.hear(samples, clock)
+        yield from self.model.infer(tracks, sounding, now)
         if learning:
-            self.roster.follow(now)
-            yield
-        mixture.history.hear(samples)
-        yield
-        if learning and self.behind:
-            yield from self._seat()
-        if not mixture.sources:
+            self._segments += 1
+            yield from self.model.learn()
+            for k in tracks:
+                settled = self.model.ages[k] > _SETTLED_SECONDS and not tracks[k].trajectory.speed_at(now)
+                if (self._segments + k) % (_IDLE_SEGMENTS if k not in sounding else 2 if settled else 1) == 0:
+                    yield from self.design(k - 1, now)
+
+    def _silence(self, track: Track, now: float) -> float:
+        """Seconds since there was any sign of it."""
+        return min(now - track.last_active, now - track.trajectory.last_heard) if track.confirmed else 0.0
+
+    def design(self, column: int, now: float) -> Iterator[None]:
+        """New filters for one column."""
+        if (track := self.tracks[column]) is None:
             return
-        mixture.begin(now, learning)
-        for band in self._bands:
+        least = self._tuning.silent_weight
+        others = [max(least, math.exp(-self._silence(t, now) / _PRESENCE_SECONDS)) if t else 0 for t in self.tracks]
+        weights = np.array([1, *others], np.float32)
+        for band in self.model.bands:
             yield
-            mixture.expect(band)
-        mixture.weigh(learning)
-        weights = self._judge_activity(now)
-        if not learning:
-            return
-        for band in self._bands:
+            self._designer.solve(column, band, weights)
+        for reference in range(self._references):
             yield
-            mixture.update(band)
-            self._demixer.update(band, weights)
-        audible = [k for k, source in enumerate(mixture.sources) if source.id and not source.ignored]
-        filters = self._demixer.filters
-        rows = [(reference, k) for reference in range(filters.shape[1]) for k in audible]
-        for row, (reference, k) in enumerate(rows):
-            yield
-            renderer.stage(filters[:, reference, k], row, len(rows))
-        renderer.switch([mixture.sources[k] for k in audible])
-
-    def _seat(self) -> Iterator[None]:
-        self._demixer.seat(self.mixture.seat(self.roster.sources))
-        spans = self._travel_times()
-        for band in self._bands:
-            yield
-            self.mixture.move(band)
-            self.mixture.assume_field(spans, band)
-
-    def _travel_times(self) -> np.ndarray:
-        """The seconds that sound takes between each two microphones: given, or else guessed from the sources."""
-        delays = self.roster.delays()
-        if self._compass and self._positions is not None and min(map(self._compass.misfit, delays)) < _WRONG_GEOMETRY:
-            return np.linalg.norm(self._positions[:, None] - self._positions, axis=2) / SPEED_OF_SOUND
-        # Each source shows the array from one side. Distances within a set of points keep the coherence valid.
-        views = np.sqrt(((delays[:, :, None] - delays[:, None]) ** 2).mean(0))
-        return np.sqrt(3 * views**2 + (0.25 * views.max()) ** 2) * (1 - np.eye(len(views)))
-
-    def _judge_activity(self, now: float) -> np.ndarray:
-        """Set each source's activity, and return the weight of each class in the filters."""
-        mixture, tuning = self.mixture, self._tuning
-        peaks, gains = mixture.shares[:FRAMES_PER_SEGMENT].max(0).tolist(), mixture.gains[0].tolist()
-        weights = [1.0]
-        for k, source in enumerate(mixture.sources, 1):
-            source.relevance = gains[k] / sum(gains)
-            heard = now - source.path.last_heard < _PRESENCE_SECONDS
-            source.activity = peaks[k] ** 4 / (
-                peaks[k] ** 4 + (tuning.active_share if heard else tuning.unheard_share) ** 4
-            )
-            if source.activity > 0.5 or not tuning.ard:
-                source.last_active = now
-            weights.append(max(tuning.silent_weight, math.exp((source.last_active - now) / _PRESENCE_SECONDS)))
-        return np.array(weights, np.float32)
+            self._designer.realise(column, reference, self.renderer.signals.taps[column])
+        mode = LINEAR if self._linear or track.kind == "sound" else MASKED
+        self.renderer.switch_on(column, track.trajectory.tdoa, mode)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from rtbss.stream.framing import Framing
-from rtbss.tracking.detections import EVIDENCE, delays_of, separations
+from rtbss.tracking.detections import EVIDENCE, tdoa_distances, tdoas_of
 
-_KEPT, _ENOUGH = 200, 8  # arrivals of the echo
-_CLEAR = 20.0  # the evidence of an arrival that counts
+_KEPT, _ENOUGH = 200, 8  # detections of the echo
+_CLEAR = 20.0  # the evidence of a detection that counts
 _PATIENCE_SECONDS = 3.0  # of playback; with headphones no echo ever comes
 _YOUNG_RESIDUE, _RESIDUE = 2.0, 0.03  # the share of the echo's power that the canceller may leave, at first and later
 _ENERGY_SECONDS = 0.3
@@ -16,8 +16,8 @@ _PLAYING = 1e-3  # the peak of a playback channel that is in use
 class Loudspeakers:
     def __init__(self, framing: Framing, microphones: int) -> None:
         self._framing = framing
-        self._finder = framing.tdoa_detector(microphones)
-        self._places = np.zeros((0, microphones))
+        self._detector = framing.tdoa_detector(microphones)
+        self._tdoas = np.zeros((0, microphones))
         self._played = 0.0
         self._energies = np.zeros(2)  # of the echo and of the rest, lately
         self.masking = False  # whether a newcomer could be a loudspeaker, or the room's answer to one
@@ -28,16 +28,16 @@ class Loudspeakers:
         playing = bool(np.abs(playback[:, fresh]).max() > _PLAYING)
         if playing:
             self._played += seconds
-            arrivals = self._finder.process(echo, end, now)
-            self._places = np.vstack([self._places, delays_of(arrivals[arrivals[:, EVIDENCE] > _CLEAR])])[-_KEPT:]
+            detections = self._detector.process(echo, end, now)
+            self._tdoas = np.vstack([self._tdoas, tdoas_of(detections[detections[:, EVIDENCE] > _CLEAR])])[-_KEPT:]
         self._energies *= np.exp(-seconds / _ENERGY_SECONDS)
         self._energies += [np.square(part[0, fresh]).sum() for part in (echo, rest)]
         removed, left = self._energies
         young = self._played < _PATIENCE_SECONDS
-        unplaced = playing and young and (len(self._places) < 2 * _ENOUGH or self._played < 4 * _ENERGY_SECONDS)
+        unplaced = playing and young and (len(self._tdoas) < 2 * _ENOUGH or self._played < 4 * _ENERGY_SECONDS)
         residue = _RESIDUE + _YOUNG_RESIDUE * np.exp(-self._played / _PATIENCE_SECONDS)
         self.masking = bool(unplaced or left < removed * residue)
 
-    def stand_at(self, delays: np.ndarray) -> bool:
-        near = np.count_nonzero(separations(self._places, delays[None]) < 1.5)
-        return bool(near >= max(_ENOUGH, len(self._places) / 5))
+    def stand_at(self, tdoa: np.ndarray) -> bool:
+        near = np.count_nonzero(tdoa_distances(self._tdoas, tdoa[None]) < 1.5)
+        return bool(near >= max(_ENOUGH, len(self._tdoas) / 5))

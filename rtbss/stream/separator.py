@@ -1,8 +1,7 @@
 """The live engine: blocks of any length in, one stream for each talker out."""
 
-import itertools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Never
 
 import numpy as np
 
@@ -11,53 +10,77 @@ from rtbss.errors import InputError
 from rtbss.limits import check_rate
 from rtbss.results import Piece, Snapshot
 from rtbss.settings import Settings
-from rtbss.spatial.arrays import choose_microphones, load_array
+from rtbss.spatial.arrays import ArraySpec, choose_microphones, load_array
 from rtbss.spatial.channels import too_few
-from rtbss.stream.chain import Chain, carry_over
+from rtbss.stream.chain import Chain
+from rtbss.stream.focus import Focus
 from rtbss.stream.framing import Framing
-from rtbss.stream.input_monitor import InputMonitor, admit
+from rtbss.stream.front_end import carry_over
+from rtbss.stream.input_monitor import InputMonitor
 from rtbss.stream.report import describe_source, describe_spectra
+from rtbss.stream.router import Router
 from rtbss.stream.tuning import Tuning
+from rtbss.tracking.tracker import Tracker
 
 
 class Separator:
-    """Separates a stream of (samples, `channels`) at `rate` hertz. `options` are those of `Settings`.
+    """Separates a stream of (samples, `channels`) at `rate` hertz. `Settings` says what the keywords mean.
 
     The output is `latency` samples behind the input, and depends on the samples alone, never on how they were
     cut into blocks. Set `learning` to False to hold the filters as they are. With `detail`, snapshots carry spectra.
     """
 
     def __init__(
-        self, rate: int, channels: int, *, detail: bool = False, tuning: Tuning | None = None, **options: Any
+        self,
+        rate: int,
+        channels: int,
+        *,
+        array: ArraySpec | None = None,
+        microphones: Sequence[int] | None = None,
+        sources: int | None = None,
+        max_sources: int = Settings.max_sources,
+        latency_ms: float = Settings.latency_ms,
+        linear: bool = False,
+        images: bool = False,
+        dereverb: bool = False,
+        playback: Sequence[int] | None = None,
+        ignore: Sequence[tuple[float, float]] = (),
+        sounds: bool = False,
+        focus: str | float | None = None,
+        detail: bool = False,
+        tuning: Tuning | None = None,
+        **slips: Never,
     ) -> None:
+        given = {name: value for name, value in locals().items() if name in Settings.__dataclass_fields__}
         check_rate(rate)
-        self.rate, self.channels, self.settings = int(rate), channels, Settings.of(options)
-        settings = self.settings
-        array = None if settings.array is None else load_array(settings.array)
-        self._layout = layout = choose_microphones(array, channels, settings.microphones, settings.playback)
-        if len(layout.microphones) < 2:
-            raise too_few({}, array)
-        if settings.ignore and layout.positions is None:
-            raise InputError("directions can be ignored only when the array's geometry is known; give --array")
+        self.rate, self.channels, self.settings = int(rate), channels, (settings := Settings.of(given | slips))
+        known = None if array is None else load_array(array)
+        self._layout = layout = choose_microphones(known, channels, settings.microphones, settings.playback)
+        size = len(layout.microphones)
+        if size < 2:
+            raise too_few({}, known)
+        if (settings.ignore or isinstance(settings.focus, float)) and layout.positions is None:
+            raise InputError("directions can be used only when the array's geometry is known; give --array")
+        if settings.focus_name:
+            raise InputError(f"to focus on {settings.focus_name}, give a model of their voice with --names")
         self._detail, self._tuning = detail, tuning or Tuning()
-        self._framing = framing = Framing.choose(self.rate, len(layout.microphones), settings.latency_ms)
-        self.latency, self.slots, self.learning = framing.latency, settings.slots, True
-        self._watch = InputMonitor(
-            self.rate, [column + 1 for column in layout.microphones], array, not settings.microphones
-        )
-        self._columns = np.array([*layout.microphones, *layout.playback], np.int64)
-        self._raw = np.zeros((len(self._columns), framing.past + framing.segment), np.float32)
-        width = len(layout.microphones) if settings.images else 1
-        self._out = np.zeros((self.slots * width, framing.hop + framing.segment), np.float32)
-        self._ids, self._clock = itertools.count(1), 0
+        self._framing = framing = Framing.choose(self.rate, size, settings.latency_ms)
+        self.latency, self.slots, self.learning = framing.latency, settings.outputs, True
+        self._monitor = InputMonitor.of(self.rate, layout, known, not settings.microphones)
+        self.tracker = Tracker(size, settings, self._tuning.tracking, framing.lag / self.rate)
+        self._router = Router(self.rate, size, settings.slots, images)
+        self._focus = None if settings.focus is None else Focus(settings.focus)
+        self._raw = np.zeros((size + len(layout.playback), framing.past + framing.segment), np.float32)
+        self._clock = 0
         self.reset()
 
     def reset(self) -> None:
         """Forget every source. Ids go on counting."""
-        self._chain = Chain(self._framing, self._layout, self._watch.rows, self.settings, self._ids, self._tuning)
-        self._out[:] = 0
-        self._read_seats()
-        self._report()
+        self.tracker.forget()
+        self._chain = Chain(self._framing, self._layout, self.settings, self.tracker, self._tuning, self._detail)
+        self._use_microphones(same=False)
+        self._route()
+        self.snapshot = self._report()
 
     def process(self, block: np.ndarray) -> np.ndarray:
         """The next len(`block`) samples of each slot: (samples, slots), float32."""
@@ -67,29 +90,26 @@ class Separator:
     def feed(self, block: np.ndarray) -> list[Piece]:
         """As `process`, with the sources' ids, the first microphone and the snapshots."""
         block = self._as_floats(block)
-        framing, pieces, done = self._framing, [], 0
-        hop, segment = framing.hop, framing.segment
+        framing, chain, pieces, done = self._framing, self._chain, [], 0
+        hop, past = framing.hop, framing.past
         while done < len(block):
-            chain, at = self._chain, self._clock % segment
-            stride = hop if chain.busy else framing.long_hop
+            at = self._clock % framing.segment
+            stride = hop if chain.working else framing.step if chain.busy else framing.long_hop
             count = min(len(block) - done, stride - at % stride)
-            if admit(block[done : done + count], self._columns, self._raw, framing.past + at):
-                self._watch.note_faults()
+            self._monitor.admit(block[done : done + count], self._raw, past + at)
             if hops := (at + count) // hop - at // hop:
-                chain.render(self._raw, at - at % hop, hops, self._out, self.learning)
-            images = self._out[:, at : at + count].T.copy().reshape(count, self.slots, -1)
-            reference = self._raw[chain.rows[0], framing.past + at - self.latency :][:count].copy()
-            start, ids = self._clock - self.latency, self._slot_ids
+                chain.render(self._raw, self._clock - at % hop, hops, self.learning)
+            images = self._router.process(chain.out, at, count, self._raw, past + at - framing.delay)
+            audio = images[:, :, self._router.places[0]]
+            reference = self._raw[chain.rows[0], past + at - self.latency :][:count].copy()
+            start, ids = self._clock - self.latency - self._monitor.lag, self._ids
             self._clock += count
             done += count
-            if self._clock % framing.long_hop == 0:
-                self._end_long_hop(at + count)
-            snapshots: tuple[Snapshot, ...] = ()
-            if self._clock % hop == 0 and self._chain.busy and self._chain.step():
-                self._read_seats()
-                snapshots = (self._report(),) if self._report_due else ()
-            audio = images[:, :, chain.first]
-            pieces.append(Piece(start, ids, audio, reference, images if self.settings.images else None, snapshots))
+            snapshots = self._advance() if self._clock % stride == 0 else ()
+            piece = Piece(start, ids, audio, reference, images if self.settings.images else None, snapshots)
+            pieces.append(piece := self._focus.feed(piece) if self._focus else piece)
+            if snapshots:
+                self.snapshot = piece.snapshots[-1]
         return pieces
 
     def _as_floats(self, block: np.ndarray) -> np.ndarray:
@@ -103,50 +123,68 @@ class Separator:
         # One array type, so that no block makes a kernel compile again.
         return np.require(block, np.float32, ["C", "W", "A"])
 
-    def _end_long_hop(self, at: int) -> None:
-        """`at` is how much of the segment has come."""
-        framing, watch, chain, now = self._framing, self._watch, self._chain, self._clock / self.rate
-        if at == framing.segment or not watch.heard:  # a dead channel must be known before the first birth
-            watch.inspect(self._raw[: len(self._layout.microphones), framing.past : framing.past + at])
-        if watch.rows != chain.rows:
-            self._chain = Chain(framing, self._layout, watch.rows, self.settings, self._ids, self._tuning)
-            self._chain.take_over(chain, self._raw, now)
-        learning = self.learning and watch.usable
-        if learning:
-            self._chain.end_long_hop(self._raw, at, now)
-        if at == framing.segment:
-            self._chain.end_segment(self._out, now, learning)
-            self._report_due = True  # once a segment: the early update for a birth gives no snapshot
-            self._raw, self._out = carry_over(self._raw, framing.past), carry_over(self._out, framing.hop)
+    def _advance(self) -> tuple[Snapshot, ...]:
+        """Do what is due at this sample. A segment's snapshot comes when its update is done."""
+        chain, clock = self._chain, self._clock
+        if clock % self._framing.long_hop == 0:
+            self._end_long_hop()
+        if chain.busy:
+            chain.step(clock, self.learning)
+        elif clock % self._framing.segment:
+            return ()
+        self._route()
+        return (self._report(),) if self._report_due and not chain.working else ()
 
-    def _read_seats(self) -> None:
-        ids = {slot: id for id, slot in self._chain.renderer.seats.values()}
-        self._slot_ids = tuple(ids.get(slot, 0) for slot in range(self.slots))
+    def _end_long_hop(self) -> None:
+        framing, monitor, chain = self._framing, self._monitor, self._chain
+        at = (self._clock - 1) % framing.segment + 1
+        if at == framing.segment or not monitor.settled:  # a dead channel must be known before the first birth
+            monitor.inspect(self._raw[:, framing.past : framing.past + at])
+        if (monitor.rows, monitor.revision, monitor.geometry_fits) != self._wiring:
+            self._use_microphones(same=monitor.revision == self._wiring[1])
+        learning = self.learning and monitor.usable
+        chain.end_long_hop(self._raw, self._clock, learning)
+        if at == framing.segment:
+            chain.end_segment(self._clock, learning)
+            self._raw, self._report_due = carry_over(self._raw, framing.past), True
+
+    def _use_microphones(self, same: bool) -> None:
+        monitor = self._monitor
+        self._wiring = (list(monitor.rows), monitor.revision, monitor.geometry_fits)
+        self._chain.use_microphones(list(monitor.rows), self._raw, self._clock, monitor.geometry_fits, same)
+        self._router.places = np.array(monitor.rows if self.settings.images else [0], np.int64)
+
+    def _route(self) -> None:
+        ids = {person.slot: person.id for person in self.tracker.people}
+        self._ids = tuple([ids.get(slot, 0) for slot in range(self.settings.slots)])
+        tracks = self._chain.learner.tracks
+        self._router.slots = np.array([t.person.slot if t and t.person and not t.ignored else -1 for t in tracks])
 
     def _report(self) -> Snapshot:
-        chain, framing, seats = self._chain, self._framing, self._chain.renderer.seats
+        chain, framing, learner = self._chain, self._framing, self._chain.learner
         self._report_due = False
-        self.snapshot = Snapshot(
+        seated = [person for person in self.tracker.people if person.slot >= 0]
+        return Snapshot(
             time=(self._clock - self._clock % framing.segment) / self.rate,
-            sources=tuple(describe_source(source, *seat) for source, seat in seats.items()),
+            sources=tuple(describe_source(person, learner.tracks, learner.model.relevances) for person in seated),
             microphones=tuple(self._layout.microphones[row] + 1 for row in chain.rows),
-            left_out=self._watch.left_out,
-            warnings=self._watch.take_warnings(),
-            detail=describe_spectra(chain.learner.mixture, framing, self.slots, seats) if self._detail else None,
+            left_out=self._monitor.left_out,
+            warnings=self._monitor.take_warnings(),
+            detail=describe_spectra(learner, framing, self.settings.slots, chain.learned) if self._detail else None,
+            merges=self.tracker.take_merges(),
         )
-        return self.snapshot
 
 
 def warm_up(progress: Callable[[float], None] | None = None, dereverb: bool = True, playback: bool = True) -> None:
     """Compile or load every kernel of the engine, and those of the front ends that are asked for."""
     progress = progress or (lambda _: None)
     rate, rng = 8000, np.random.default_rng(0)
-    # Two bursts of noise that take turns, from opposite sides of a pair of microphones.
+    # Two bursts of noise that take turns, from opposite sides of a pair of microphones. They need `sounds`.
     ticks = np.arange(2 * rate)
     bursts = rng.normal(size=len(ticks)) * (ticks % (rate // 4) > rate // 8) + 1e-3 * rng.normal(size=len(ticks))
     other = np.where(ticks // (rate // 2) % 2, np.roll(bursts, 2), np.roll(bursts, -2))
     audio = 0.1 * np.column_stack([bursts, other, bursts])
-    separators = [Separator(rate, 3, microphones=(1, 2))]
+    separators = [Separator(rate, 3, microphones=(1, 2), sounds=True), Separator(2 * rate, 3, sounds=True)]
     if dereverb:
         separators.append(Separator(rate, 3, microphones=(1, 2), dereverb=True))
     if playback:

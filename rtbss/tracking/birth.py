@@ -1,86 +1,78 @@
-"""Proposes a new source where arrivals that no present source explains keep coming from one place."""
-
-from typing import NamedTuple
+"""Finds where detections that no track explains keep coming from."""
 
 import numpy as np
 
 from rtbss.dsp.simd.jit import kernel
 from rtbss.spatial.directions import DoaEstimator
-from rtbss.stream.tuning import Tuning
+from rtbss.tracking.constants import Constants
 from rtbss.tracking.detections import (
     EVIDENCE,
-    PATH,
+    SPEECH,
+    TDOA,
     TIME,
-    VOICE,
     absorb,
-    delays_of,
     no_detections,
-    separation,
-    separations,
+    tdoa_distance,
+    tdoa_distances,
+    tdoas_of,
 )
 
-_TOGETHER, _APART = 0.8, 1.5  # widths within which arrivals come from one place, and beyond which they do not
-_CROWDED = 1.65  # widths from a source at which a newcomer needs twice the evidence: a wall may bend its delays
-_KNOCK_SECONDS = 0.04  # the arrivals of a knock span no more
-_LEAST_DOUBT, _UNLIKELY = 0.8, 4.0  # factors on the evidence, from the geometry
-
-
-class Proposal(NamedTuple):
-    first_heard: float
-    arrival: np.ndarray  # the pool of those that revealed it
+_ANY_DIRECTION = (
+    0.25  # the misfit beyond which no direction gives a TDOA, on an array that the others fit twice as well
+)
+_CEILING = 0.75  # the sine of elevation from which sound is mostly the ceiling's, or from all sides
 
 
 @kernel
-def _best_pool(pending: np.ndarray, voice: float, best: np.ndarray) -> float:
-    """Put in `best` the strongest pool of neighbouring arrivals that has enough `voice`. Returns when it began."""
-    end, first = (PATH + pending.shape[1]) // 2, 0.0
+def _best_cluster(pending: np.ndarray, width: float, worth: float, best: np.ndarray) -> float:
+    """Put in `best` the strongest cluster, and return its score. Evidence that is not speech counts `worth` times."""
+    end, highest = (TDOA + pending.shape[1]) // 2, 0.0
+    cluster = np.empty(pending.shape[1])
     for centre in range(len(pending)):
-        pooled, began, ended = np.zeros(pending.shape[1]), np.inf, 0.0
+        for column in range(len(cluster)):
+            cluster[column] = 0.0
         for other in range(len(pending)):
-            if separation(pending[other, PATH:end], pending[centre, PATH:end]) < _TOGETHER:
-                absorb(pooled, pending[other])
-                began, ended = min(began, pending[other, TIME]), max(ended, pending[other, TIME])
-        if ended - began > _KNOCK_SECONDS and pooled[VOICE] >= voice and pooled[EVIDENCE] > best[EVIDENCE]:
-            first = began
+            if tdoa_distance(pending[other, TDOA:end], pending[centre, TDOA:end]) < width:
+                absorb(cluster, pending[other])
+        score = cluster[SPEECH] + worth * (cluster[EVIDENCE] - cluster[SPEECH])
+        if score > highest:
+            highest = score
             for column in range(len(best)):
-                best[column] = pooled[column]
-    return first
+                best[column] = cluster[column]
+    return highest
 
 
 class Births:
-    def __init__(self, microphones: int, compass: DoaEstimator | None, tuning: Tuning) -> None:
-        self._size, self._compass, self._tuning = microphones, compass, tuning
+    def __init__(self, microphones: int, doa: DoaEstimator | None, sounds: bool, constants: Constants) -> None:
+        self._size, self._doa, self._constants = microphones, doa, constants
+        self._worth = sounds * constants.birth_evidence / constants.sound_evidence
         self._pending = no_detections(microphones)
+        self._clutter: list[tuple[float, np.ndarray]] = []
 
-    def propose(self, strays: np.ndarray, now: float, known: np.ndarray, speaking: bool) -> Proposal | None:
-        """Add some `strays`, and see if they reveal a source. `known` holds the present sources' delays.
+    def mark_clutter(self, tdoa: np.ndarray, now: float) -> None:
+        self._clutter.append((now, tdoa))
 
-        Others who are `speaking` hide a newcomer's low bins, so less voice will then do.
-        """
-        tuning, pending = self._tuning, self._pending
-        self._pending = np.concatenate([pending[pending[:, TIME] > now - tuning.birth_seconds], strays])
+    def propose(self, unassociated: np.ndarray, now: float, known: np.ndarray) -> np.ndarray | None:
+        """Add detections. Returns a cluster of them, if one is worth a track. `known` holds the tracks' TDOAs."""
+        constants, pending = self._constants, self._pending
+        self._pending = np.concatenate([pending[pending[:, TIME] > now - constants.cluster_seconds], unassociated])
+        self._clutter = [mark for mark in self._clutter if now - mark[0] < constants.clutter_seconds]
         best = no_detections(self._size, 1)
-        first = _best_pool(self._pending, tuning.crowded_voice if speaking else tuning.birth_voice, best[0])
-        evidence = best[0, EVIDENCE] / tuning.birth_evidence
-        if evidence < _LEAST_DOUBT or evidence < self._doubt(delays_of(best), known):
+        score = _best_cluster(self._pending, constants.cluster_width, self._worth, best[0]) / constants.birth_evidence
+        if score < 1 or score < self._clutter_density(tdoas_of(best), known):
             return None
-        # The rest were judged without this source, so they count for less.
-        self._pending = self._pending[separations(delays_of(self._pending), delays_of(best))[:, 0] > _APART]
-        self._pending[:, EVIDENCE] *= 0.7
-        return Proposal(first, best[0])
+        apart = tdoa_distances(tdoas_of(self._pending), tdoas_of(best))[:, 0] > constants.neighbour_width
+        self._pending = self._pending[apart]
+        return best[0]
 
-    def _doubt(self, place: np.ndarray, known: np.ndarray) -> float:
-        """The factor on the evidence that a source at `place` (1, M) needs."""
-        doubt = 1 + ((_CROWDED / (separations(place, known) + 0.01)) ** 6).sum()
-        if (compass := self._compass) is None:
-            return doubt
-        misfit, checked = compass.misfit(place[0]), self._size > compass.dimensions + 1
-        if len(known):
-            # No direction gives its delays, though the geometry has been right so far.
-            usual = max(map(compass.misfit, known))
-            astray = (misfit > 0.8 and usual < 0.4) or (checked and misfit > 0.25 and usual < 0.15)
-            # The ceiling, and sound from all sides, seem to lie far above the talkers.
-            height, *heights = (compass.vector(delays)[2] for delays in (place[0], *known))
-            if astray or (compass.dimensions == 2 and height > max(0.75, max(heights) + 0.2)):
-                return _UNLIKELY * doubt
-        return doubt * (_LEAST_DOUBT if checked and misfit < 0.1 else 1)
+    def _clutter_density(self, tdoa: np.ndarray, known: np.ndarray) -> float:
+        """The factor on the evidence that a birth at `tdoa` (1, M) needs."""
+        constants, doa = self._constants, self._doa
+        density = 1 + ((constants.neighbour_width / (tdoa_distances(tdoa, known) + 0.01)) ** 4).sum()
+        density += sum(tdoa_distances(tdoa, mark[None])[0, 0] < constants.neighbour_width for _, mark in self._clutter)
+        if doa and len(known):
+            astray = doa.misfit(tdoa[0]) > _ANY_DIRECTION + 2 * min(map(doa.misfit, known))
+            height, *heights = (doa.vector(each)[2] for each in (tdoa[0], *known))
+            if astray or (doa.dimensions == 2 and height > max(_CEILING, min(heights) + 0.2)):
+                density *= constants.misfit_factor
+        return density

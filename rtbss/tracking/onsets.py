@@ -1,27 +1,28 @@
-"""Onsets: the bins of a short frame that rise above their recent past, and how well a place explains them.
+"""Onsets: the bins of a short frame that rise above their recent past, and how well a TDOA explains them.
 
 The first milliseconds of a syllable reach the array before the room answers, so these bins point at their talker.
-Only phases are used. With c the agreement of a bin's M phases once a place's delays are undone, the complex angular
-Gaussian gives that place the likelihood blur / (1 - (1 - blur) c)^M, against phases drawn at random.
+Only phases are used. With c the agreement of a bin's M phases once a TDOA is undone, the complex angular
+Gaussian gives that TDOA the likelihood blur / (1 - (1 - blur) c)^M, against phases drawn at random.
 """
 
 from rtbss.dsp.floor import FLOOR_STATE, track_floor
 from rtbss.dsp.simd.jit import inline
-from rtbss.dsp.simd.lanes import Lanes, abs2, exp, log, maximum, minimum, pair, splat, sqrt, where_above
+from rtbss.dsp.simd.lanes import Lanes, abs2, exp, maximum, minimum, pair, splat, sqrt, where_above
 from rtbss.dsp.simd.views import View
 
 TINY = 1e-30
 # What a bin keeps from frame to frame, after its noise floor.
 _ECHO, _LAST, _SPREAD, _SPREAD_FRAMES, ONSET_STATE = range(FLOOR_STATE, FLOOR_STATE + 5)
-# What `weigh_onsets` finds for a bin: its weight, its loudness as a voice, a place's blur, the room's likelihood.
-WEIGHT, LOUD, BLUR, ROOM, CUES = range(5)
+# What is known of a bin: its weight, the share of it that is speech, a source's blur, and the room's likelihood.
+WEIGHT, VOICED, BLUR, ROOM, CUES = range(5)
+SPEECH_ONSETS, ALL_ONSETS, ALL_SOUNDS = range(3)  # what is of interest
 
 _ECHO_SECONDS = 0.032  # in which the room's answer to a sound is taken to fall by 1/e
 _FILLING_SECONDS = 0.07  # the start of a recording is no onset
 _SPREAD_SECONDS = 1.6
-_LOWEST, _VOICE_TOP = 942.0, 6283.0  # rad/s: 150 Hz and 1 kHz
-_VOICE_RISE = 10.0  # times the noise floor, from which a bin counts towards a voice
-_PLACE_BLUR = 0.1  # where the room's phases are random
+_LOWEST = 942.0  # rad/s: 150 Hz
+_STEADY = 0.2  # the weight of a bin that has not risen and is not speech, when sounds are wanted
+_SOURCE_BLUR = 0.1  # where the room's phases are random
 
 
 @inline
@@ -33,8 +34,11 @@ def likelihood(agreement: Lanes, size: int, blur: Lanes) -> Lanes:
 
 
 @inline
-def weigh_onsets(frame: View, angular: Lanes, state: View, hop: float, phases: View, cues: View) -> None:
-    """Write the `phases` and `cues` of one tile of a `frame` (M,) that comes `hop` seconds after the last."""
+def weigh_onsets(frame: View, angular: Lanes, state: View, hop: float, interest: int, phases: View, cues: View) -> None:
+    """Write the `phases` and `cues` of one tile of a `frame` (M,) that comes `hop` seconds after the last.
+
+    `cues`[VOICED] comes filled in. `interest` is what has weight.
+    """
     size = frame.shape[0]
     power, mean = splat(TINY), pair(0.0, 0.0)
     for m in range(size):
@@ -43,8 +47,10 @@ def weigh_onsets(frame: View, angular: Lanes, state: View, hop: float, phases: V
         mean += phases[m] * (1 / size)
     floor = track_floor(state, power, hop, _FILLING_SECONDS)
     risen = maximum(1.0 - (1.5 * state[_ECHO] + 4.0 * floor) / power, 0.0)
-    cues[WEIGHT] = where_above(angular, _LOWEST, risen, 0.0)
-    cues[LOUD] = where_above(angular, _VOICE_TOP, 0.0, maximum(log(power / (_VOICE_RISE * floor + TINY)), 0.0))
+    steady = where_above(power, 1e-20, _STEADY * (1.0 - cues[VOICED]), 0.0)
+    weight = risen * minimum(2.0 * cues[VOICED], 1.0) if interest == SPEECH_ONSETS else risen
+    weight = maximum(weight, steady) if interest == ALL_SOUNDS else weight
+    cues[WEIGHT] = where_above(angular, _LOWEST, weight, 0.0)
     state[_ECHO] = maximum(state[_ECHO] * exp(splat(-hop / _ECHO_SECONDS)), 0.5 * (power + state[_LAST]))
     state[_LAST] = power
 
@@ -54,5 +60,5 @@ def weigh_onsets(frame: View, angular: Lanes, state: View, hop: float, phases: V
     state[_SPREAD_FRAMES] = state[_SPREAD_FRAMES] * kept + other + 1e-9
     spread = (state[_SPREAD] + 0.5 * (1 - 1 / size)) / (state[_SPREAD_FRAMES] + 0.5)
     room_blur = minimum(spread / ((size - 1) * (1.001 - spread)) + 0.004, 1.0)
-    cues[BLUR] = _PLACE_BLUR * sqrt(room_blur)
+    cues[BLUR] = _SOURCE_BLUR * sqrt(room_blur)
     cues[ROOM] = likelihood(abs2(mean), size, room_blur)

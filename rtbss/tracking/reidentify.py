@@ -1,106 +1,85 @@
-"""Gives a talker who has jumped to another place, or whose array was turned, their old output back.
+"""The odds that two people are one: by where the younger began, how the two take turns, and their voices."""
 
-A source is known by its place, so such a talker is first a newcomer. If another source fell silent just as the
-newcomer began, stays silent, and had the same voice, the two are one. If two have moved at once through the same
-angle, it was the array that turned, and their voices need not be waited for.
-"""
-
-import itertools
-from collections import deque
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from rtbss.tracking.track import Source
-from rtbss.tracking.voices import SAME_VOICE, Voice
+from rtbss.speech.bands import STEP_SECONDS
+from rtbss.tracking.constants import Constants
+from rtbss.tracking.detections import LEAST_WIDTH, RELATIVE_WIDTH
+from rtbss.tracking.track import Heard, Person, Track
 
-_KEPT_SECONDS = 16.0
-_GAP_SECONDS = (-0.6, 2.5)  # from the last arrival of one to the first of the other
-_TRIAL_AGES = (2.0, 2.7, 3.5, 4.5, 7.0)  # seconds into the newcomer's life
-_PIECE_SECONDS = 2.0  # of audio that is analysed in one step
-_TURN_SECONDS = 3.5  # within which both talkers must have been found again
-_SAME_TURN = 12.0  # degrees
-_GONE_SECONDS = 0.6  # without an arrival from the old place
-_LEAST_SPEECH = 1.2  # seconds, of each voice
+_TURN_SECONDS = 0.5  # of speech that make a turn
+_WALKING = 0.05  # the pace, in radians a second, at which someone is as likely to walk as to sit
+_STAYING = 30.0  # how much likelier a person is to be in their seat than to have left it
 
 
-class _Segment(NamedTuple):
-    end: float  # seconds
-    outputs: dict[Source, np.ndarray]
-    reference: np.ndarray
+def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> float:
+    """The log odds that `new` is the person of `old`, rather than a stranger, who may be anywhere on a half circle.
+
+    If `old` has `vacated` its place, having been retired, a track just there is most likely its person come back.
+    """
+    before, after = old.trajectory, new.trajectory
+    unit = max(before.unit, after.unit)
+    angle = math.dist(before.tdoa, after.tdoa) / math.sqrt(len(after.tdoa)) / unit
+
+    def density(scale: float) -> float:
+        """Of a half Cauchy distribution, over the stranger's 1 / pi."""
+        return 2 / scale / (1 + (angle / scale) ** 2)
+
+    walking = before.pace**2 / (before.pace**2 + _WALKING**2)
+    reach = RELATIVE_WIDTH + 2 * before.pace * min(max(new.born - old.last_active, 0), 5)
+    width = max(LEAST_WIDTH / unit, RELATIVE_WIDTH)
+    stayed = vacated * _STAYING * math.exp(-((angle / width) ** 2)) / width
+    moved = math.exp(-constants.stranger_odds) * density(constants.shift_angle) + walking * math.exp(
+        constants.walker_odds
+    ) * density(reach)
+    return math.log(stayed + moved)
 
 
-class Handover:
-    def __init__(self, rate: int, segment_seconds: float) -> None:
-        self._rate, self._seconds = rate, segment_seconds
-        self._recent: deque[_Segment] = deque(maxlen=round(_KEPT_SECONDS / segment_seconds))
-        self._last_move = -np.inf
-        self._trials: deque[Iterator[tuple[Source, Source] | None]] = deque()
+@dataclass
+class Pair:
+    """What is known of an `older` person and a `younger` one."""
 
-    def hear(self, now: float, outputs: dict[Source, np.ndarray], reference: np.ndarray) -> None:
-        """Keep a segment's outputs, and open a trial for each newcomer that has come of age."""
-        self._recent.append(_Segment(now, outputs, reference))
-        for new in outputs:
-            if any(0 <= now - new.first_heard - age < self._seconds for age in _TRIAL_AGES):
-                suspects = [old for old in outputs if self._precedes(old, new)]
-                if suspects:
-                    self._trials.append(self._trial(suspects, new))
-        if pairs := self._turned(list(outputs), now):
-            self._trials.appendleft(iter(pairs))
+    older: Person
+    younger: Person
+    motion: float
+    unanswered: float = 0.0  # seconds for which the younger has spoken since the older's last turn
+    answered: float = 0.0  # seconds of the older's speech towards that turn
+    returns: int = 0  # turns of the older that followed one of the younger
+    together: float = 0.0  # seconds for which both spoke
+    alike: float = 0.0  # those seconds, times the correlation of the two outputs
 
-    def _turned(self, sources: list[Source], now: float) -> list[tuple[Source, Source]]:
-        """Old sources and the newcomers that they have become, if the array has turned."""
-        young = [source for source in sources if now - source.first_heard < _TURN_SECONDS]
-        moves = [
-            ((new.azimuth - old.azimuth + 180) % 360 - 180, old, new)
-            for old, new in itertools.product(sources, young)
-            if new.azimuth is not None and old.azimuth is not None
-            if now - old.path.last_heard > _GONE_SECONDS and self._precedes(old, new)
-        ]
-        moves.sort(key=lambda move: abs(move[0]))  # talkers who face each other fit two turns; take the smaller
-        for (angle, old, new), (other_angle, other_old, other_new) in itertools.combinations(moves, 2):
-            if abs(angle - other_angle) < _SAME_TURN and old is not other_old and new is not other_new:
-                self._last_move = new.first_heard
-                return [(old, new), (other_old, other_new)]
-        return []
+    def hear(self, older: Heard | None, younger: Heard | None) -> None:
+        """Take a segment. Someone who was silent in it is None."""
+        first, second = (np.zeros(1, bool) if heard is None else heard.speaking > 0.5 for heard in (older, younger))
+        both = np.count_nonzero(first & second)
+        if both and older and younger:
+            self.together += both * STEP_SECONDS
+            self.alike += both * STEP_SECONDS * _correlation(older.powers, younger.powers)
+        self.unanswered += (np.count_nonzero(second) - both) * STEP_SECONDS
+        self.answered += (np.count_nonzero(first) - both) * STEP_SECONDS * (self.unanswered > _TURN_SECONDS)
+        if self.answered > _TURN_SECONDS:
+            self.returns, self.unanswered, self.answered = self.returns + 1, 0.0, 0.0
 
-    def _leeway(self, new: Source) -> float:
-        """A newcomer who began just as someone else moved has probably moved too: the array itself was turned."""
-        return 1.8 if abs(new.first_heard - self._last_move) < _GAP_SECONDS[1] else 1.0
+    def absorb(self, other: "Pair") -> None:
+        """Take over what `other` knew: one of its two has been merged into one of these."""
+        self.motion, self.returns = max(self.motion, other.motion), max(self.returns, other.returns)
+        self.unanswered = min(self.unanswered, other.unanswered)
+        self.together, self.alike = self.together + other.together, self.alike + other.alike
 
-    def _precedes(self, old: Source, new: Source) -> bool:
-        gap = (new.first_heard - old.path.last_heard) / self._leeway(new)
-        return old.long_before(new) and old.id < new.id and _GAP_SECONDS[0] < gap < _GAP_SECONDS[1]
+    def odds(self, constants: Constants) -> float:
+        """The log odds that they are one."""
+        if self.older.track.kind != self.younger.track.kind:
+            return -math.inf
+        turns = math.log1p(self.unanswered / constants.patience_seconds) - constants.return_odds * self.returns
+        double = constants.double_odds * (self.alike - constants.double_level * self.together)
+        return self.motion + turns + double + self.older.voice.odds(self.younger.voice)
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._trials)
 
-    def step(self) -> tuple[Source, Source] | None:
-        """Do a few milliseconds of work. Returns an old source and the newcomer that it has become, if found."""
-        try:
-            return next(self._trials[0])
-        except StopIteration:
-            self._trials.popleft()
-            return None
-
-    def _trial(self, suspects: list[Source], new: Source) -> Iterator[tuple[Source, Source] | None]:
-        voices: dict[Source, Voice] = {}
-        size = round(_PIECE_SECONDS / self._seconds)
-        for source in (new, *suspects):
-            until = np.inf if source is new else source.path.last_heard + self._seconds
-            own = [segment for segment in self._recent if source in segment.outputs and segment.end <= until]
-            for start in range(0, len(own), size):
-                piece = own[start : start + size]
-                audio = np.concatenate([segment.outputs[source] for segment in piece])
-                voice = Voice.of(audio, np.concatenate([segment.reference for segment in piece]), self._rate, 0.0)
-                voices[source] = voices[source] + voice if source in voices else voice
-                yield None
-        heard = {source: voice for source, voice in voices.items() if voice.seconds > _LEAST_SPEECH}
-        distances = {old: heard[old].distance(heard[new]) for old in suspects if old in heard and new in heard}
-        if distances:
-            old = min(distances, key=distances.__getitem__)
-            if distances[old] < SAME_VOICE * self._leeway(new) and self._precedes(old, new):
-                self._last_move = new.first_heard
-                yield old, new
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """How far the band powers (steps, bands) of two outputs rise and fall together."""
+    a, b = (np.sqrt(np.sqrt(powers)) for powers in (first, second))
+    a, b = (a - a.mean(0)).ravel(), (b - b.mean(0)).ravel()
+    return float(a @ b) / (math.sqrt(float(a @ a) * float(b @ b)) + 1e-30)

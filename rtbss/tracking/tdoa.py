@@ -1,6 +1,6 @@
-"""Arrivals: the delay and gain at each microphone of whatever has just begun to sound. No geometry is needed.
+"""Detections: the TDOA and gain at each microphone of whatever has just begun to sound. No geometry is needed.
 
-A frame's onsets are a mixture of the room and the known places. Each known place that has a share is measured
+A frame's onsets are a mixture of the room and the known sources. Each of them that has a share is measured
 again, and a new one is sought among the bins that they leave to the room. So a soft talker shows beside a loud one.
 """
 
@@ -14,27 +14,28 @@ from rtbss.dsp.simd.lanes import LANES, Lanes, abs2, cis, conj, exp, log, minimu
 from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch, reals
 from rtbss.dsp.stft import hann
 from rtbss.dsp.tiles import to_tiles, zeros
-from rtbss.tracking.detections import EVIDENCE, INFORMATION, PATH, TIME, VOICE, absorb, no_detections, separation
-from rtbss.tracking.onsets import BLUR, CUES, LOUD, ONSET_STATE, ROOM, TINY, WEIGHT, likelihood, weigh_onsets
+from rtbss.speech.bands import BANDS, band_of
+from rtbss.speech.presence import SHARE, Presence
+from rtbss.tracking.detections import EVIDENCE, INFORMATION, SPEECH, TDOA, TIME, no_detections, owner_of, tdoa_distance
+from rtbss.tracking.onsets import BLUR, CUES, ONSET_STATE, ROOM, TINY, VOICED, WEIGHT, likelihood, weigh_onsets
 
 LONGEST_DELAY = 0.004  # seconds: microphones up to 1.4 m apart
 _FEWEST_BINS = 2.5
 _ROOM_SHARE = 0.15  # of the onsets, when any place is known
-_CHANCE, _CHANCE_PER_BIN = 7.0, 0.1  # nats that the best of all delays reaches on a talker's reverberation
-_MOST_EVIDENCE, _MOST_VOICE = 30.0, 7.0  # in one frame: a knock fills only two
+_CHANCE, _CHANCE_PER_BIN = 7.0, 0.1  # nats that the best of all tdoas reaches on a talker's reverberation
+_MOST_EVIDENCE = 30.0  # in one frame: a knock fills only two
 _MOST_ODDS = 1e18  # float32 must hold its square; sixteen microphones can pass it
-_WIDE_BINS = 32.0  # from which a frame counts towards a voice, whatever its low bins
-_SHADOW, _SHADOW_SECONDS = 0.2, 0.045  # the share of a known place's evidence that its reflections may show
-_DRIFT = 0.8  # widths by which a known place's measurement may move, and still be that place's
-_REST, _AGREED = CUES, CUES + 1  # more cues: the likelihood that a place must beat, and the bins that it fits
+_SHADOW, _SHADOW_SECONDS = 0.2, 0.045  # the share of a known source's evidence that its reflections may show
+_DRIFT = 0.8  # widths by which a known source's measurement may move, and still be that place's
+_REST, _AGREED = CUES, CUES + 1  # more cues: the likelihood that a source must beat, and the bins that it fits
 
 
 @inline
-def _steer(phases: View, angular: Lanes, delays: np.ndarray, steered: View) -> Lanes:
-    """Undo `delays` in one tile. Returns the mean over the microphones, whose size is 1 where all agree."""
+def _steer(phases: View, angular: Lanes, tdoas: np.ndarray, steered: View) -> Lanes:
+    """Undo `tdoas` in one tile. Returns the mean over the microphones, whose size is 1 where all agree."""
     summed = pair(0.0, 0.0)
     for m in range(phases.shape[0]):
-        steered[m] = phases[m] * cis(angular * delays[m])
+        steered[m] = phases[m] * cis(angular * tdoas[m])
         summed += steered[m]
     return summed * (1.0 / phases.shape[0])
 
@@ -43,29 +44,29 @@ def _steer(phases: View, angular: Lanes, delays: np.ndarray, steered: View) -> L
 def _share_out(
     phases: View, cues: View, angular: View, known: np.ndarray, parts: View, bins: np.ndarray, shares: np.ndarray
 ) -> None:
-    """One EM step: the `bins` that each known place wins, and from them its share of the mixture, in `shares`.
+    """One EM step: the `bins` that each known source wins, and from them its share of the mixture, in `shares`.
 
     `parts` (known + 1, tiles) gets likelihood times share, the room last.
     """
     tiles, size = phases.shape
-    places, steered, weights = len(known), complex_scratch(size), real_scratch(tiles)
-    room = _ROOM_SHARE if places else 1.0
-    even = (1 - room) / max(places, 1)
+    sources, steered, weights = len(known), complex_scratch(size), real_scratch(tiles)
+    room = _ROOM_SHARE if sources else 1.0
+    even = (1 - room) / max(sources, 1)
     for tile in range(tiles):
-        mixed = parts[places, tile] = cues[tile, ROOM] * room
-        for k in range(places):
+        mixed = parts[sources, tile] = cues[tile, ROOM] * room
+        for k in range(sources):
             agreement = abs2(_steer(phases[tile], angular[tile], known[k], steered))
             parts[k, tile] = likelihood(agreement, size, cues[tile, BLUR])
             mixed += parts[k, tile] * even
         weights[tile] = cues[tile, WEIGHT] * even / mixed
     summed = 0.0
-    for k in range(places):
+    for k in range(sources):
         claimed = splat(0.0)
         for tile in range(tiles):
             claimed += parts[k, tile] * weights[tile]
         bins[k] = total(claimed)
         summed += total(claimed) + 1
-    for k in range(places):
+    for k in range(sources):
         shares[k] = (1 - _ROOM_SHARE) * (bins[k] + 1) / summed
         for tile in range(tiles):
             parts[k, tile] *= shares[k]
@@ -73,7 +74,7 @@ def _share_out(
 
 @inline
 def _leave_out(parts: View, shares: np.ndarray, absent: int, cues: View) -> float:
-    """Set the likelihood of the mixture without place `absent`, if any. Returns the bins that it leaves to the room."""
+    """Set the mixture's likelihood without source `absent`, if any. Returns the bins that it leaves to the room."""
     scale = 1 / (1 - shares[absent]) if absent >= 0 else 1.0
     left = splat(0.0)
     for tile in range(parts.shape[1]):
@@ -88,8 +89,8 @@ def _leave_out(parts: View, shares: np.ndarray, absent: int, cues: View) -> floa
 
 
 @inline
-def _search(phases: View, cues: View, lag_seconds: float, work: tuple[np.ndarray, ...], delays: np.ndarray) -> None:
-    """Write the `delays` at which the phase correlation of the _AGREED bins with the first microphone peaks."""
+def _gcc_phat(phases: View, cues: View, lag_seconds: float, work: tuple[np.ndarray, ...], tdoas: np.ndarray) -> None:
+    """Write the `tdoas` at which the phase correlation of the _AGREED bins with the first microphone peaks."""
     cross, spectrum, correlations = work
     crosses = complexes(cross)
     for tile in range(phases.shape[0]):
@@ -98,41 +99,41 @@ def _search(phases: View, cues: View, lag_seconds: float, work: tuple[np.ndarray
     gather_bins(cross, spectrum)
     backward(spectrum, correlations, np.ones(1, np.int64))
     reach = min(int(LONGEST_DELAY / lag_seconds), correlations.shape[1] // 2)
-    delays[0] = 0
+    tdoas[0] = 0
     for m in range(len(correlations)):
         best, at = 0, correlations[m, 0]
         for lag in range(-reach, reach):
             if correlations[m, lag] > at:
                 best, at = lag, correlations[m, lag]
         before, after = correlations[m, best - 1], correlations[m, best + 1]
-        delays[m + 1] = (best + 0.5 * (before - after) / min(before - 2 * at + after, -TINY)) * lag_seconds
+        tdoas[m + 1] = (best + 0.5 * (before - after) / min(before - 2 * at + after, -TINY)) * lag_seconds
 
 
 @inline
-def _refine(phases: View, cues: View, angular: View, arrival: np.ndarray) -> None:
-    """Score an `arrival` against _REST, and take a Newton step on its delays from the bins that it wins."""
+def _refine(phases: View, cues: View, angular: View, detection: np.ndarray) -> None:
+    """Score a `detection` against _REST, and take a Newton step on its tdoas from the bins that it wins."""
     tiles, size = phases.shape
-    delays, steered, slopes = arrival[PATH:], complex_scratch(size), real_scratch(size)
-    evidence, voice, bins, curvature = splat(0.0), splat(0.0), splat(0.0), splat(TINY)
+    tdoas, steered, slopes = detection[TDOA:], complex_scratch(size), real_scratch(size)
+    evidence, voiced, bins, curvature = splat(0.0), splat(0.0), splat(0.0), splat(TINY)
     for m in range(size):
         slopes[m] = 0.0
     for tile in range(tiles):
-        mean = _steer(phases[tile], angular[tile], delays, steered)
+        mean = _steer(phases[tile], angular[tile], tdoas, steered)
         odds = minimum(likelihood(abs2(mean), size, cues[tile, BLUR]) / cues[tile, _REST], _MOST_ODDS)
         won = cues[tile, WEIGHT] * odds / (1.0 + odds)
         evidence += cues[tile, WEIGHT] * log(0.5 + 0.5 * odds)
-        voice += won * cues[tile, LOUD] * odds / (0.5 + odds)
+        voiced += won * cues[tile, VOICED]
         bins += won
         weight = cues[tile, _AGREED] = won * exp((abs2(mean) - 1.0) * (2 * size / (size - 1)))
         curvature += weight * angular[tile] * angular[tile] * abs2(mean)
         for m in range(size):
             slopes[m] += weight * angular[tile] * (steered[m] * conj(mean)).imag
-    arrival[EVIDENCE] = total(evidence) - _CHANCE - _CHANCE_PER_BIN * total(bins)
-    arrival[VOICE] = min(max(total(voice) + 0.2 * max(total(bins) - _WIDE_BINS, 0) - 0.4, 0), _MOST_VOICE)
-    arrival[INFORMATION] = total(curvature)
+    detection[EVIDENCE] = total(evidence) - _CHANCE - _CHANCE_PER_BIN * total(bins)
+    detection[SPEECH] = total(voiced) / (total(bins) + TINY)
+    detection[INFORMATION] = total(curvature)
     for m in range(size):
-        delays[m] -= total(slopes[m]) / total(curvature)
-    _centre(delays[:size])
+        tdoas[m] -= total(slopes[m]) / total(curvature)
+    _centre(tdoas[:size])
 
 
 @inline
@@ -155,105 +156,104 @@ def _measure_gains(frames: View, t: int, cues: View, gains: np.ndarray) -> None:
     _centre(gains)
 
 
-@inline
-def _owner(delays: np.ndarray, known: np.ndarray, reaches: np.ndarray) -> int:
-    owner, nearest = -1, np.inf
-    for k in range(len(known)):
-        distance = separation(delays, known[k])
-        if distance < min(nearest, reaches[k]):
-            owner, nearest = k, distance
-    return owner
-
-
 @kernel
-def _find_arrivals(
+def _find_detections(
     spectra: np.ndarray,  # (tiles, frames, M, 2, LANES)
+    voiced: np.ndarray,  # (frames, tiles, LANES): the share of each bin that is speech
+    interest: int,
     frequencies: np.ndarray,  # (tiles, LANES) rad/s
     state: np.ndarray,  # (tiles, ONSET_STATE, LANES)
-    shadow: np.ndarray,  # (1,): the known places' evidence, fading
+    shadow: np.ndarray,  # (1,): the known sources' evidence, fading
     work: tuple[np.ndarray, ...],
     lag_seconds: float,
     hop: float,  # seconds
     end_time: float,
-    known: np.ndarray,  # (known, M) delays
-    reaches: np.ndarray,  # (known,) widths
-    claims: np.ndarray,  # (known, columns): each place's pool of arrivals, added to
-    strays: np.ndarray,  # (frames * (known + 1), columns) out
+    known: np.ndarray,  # (known, M) tdoas
+    gates: np.ndarray,  # (known,) widths
+    out: np.ndarray,  # (frames * (known + 1), columns) out
 ) -> int:
     frames, angular, states = complexes(spectra), reals(frequencies), reals(state)
-    (tiles, count, size), places = frames.shape, len(known)
+    (tiles, count, size), sources = frames.shape, len(known)
     phases, cues = complex_scratch((tiles, size)), real_scratch((tiles, CUES + 2))
-    parts, bins, shares = real_scratch((places + 1, tiles)), np.empty(places), np.empty(places)
+    parts, bins, shares = real_scratch((sources + 1, tiles)), np.empty(sources), np.empty(sources)
     found = 0
     for t in range(count):
         shadow[0] = shadow[0] * math.exp(-hop / _SHADOW_SECONDS) + TINY
         risen = splat(0.0)
         for tile in range(tiles):
-            weigh_onsets(frames[tile, t], angular[tile], states[tile], hop, phases[tile], cues[tile])
+            cues[tile, VOICED] = reals(voiced)[t, tile]
+            weigh_onsets(frames[tile, t], angular[tile], states[tile], hop, interest, phases[tile], cues[tile])
             risen += cues[tile, WEIGHT]
         if total(risen) < _FEWEST_BINS:
             continue
         _share_out(phases, cues, angular, known, parts, bins, shares)
-        for turn in range(places + 1):
-            arrival, start = strays[found], turn if turn < places else -1
-            delays = arrival[PATH : PATH + size]
+        for turn in range(sources + 1):
+            detection, start = out[found], turn if turn < sources else -1
+            tdoas = detection[TDOA : TDOA + size]
             if start >= 0 and bins[start] < _FEWEST_BINS:
                 continue
             left = _leave_out(parts, shares, start, cues)
             if start >= 0:
                 for m in range(size):
-                    delays[m] = known[start, m]
+                    tdoas[m] = known[start, m]
             elif left < _FEWEST_BINS:
                 continue
             else:
-                _search(phases, cues, lag_seconds, work, delays)
+                _gcc_phat(phases, cues, lag_seconds, work, tdoas)
             for step in range(3):
-                _refine(phases, cues, angular, arrival)
+                _refine(phases, cues, angular, detection)
                 if step == 1 and start >= 0:
-                    if separation(delays, known[start]) < _DRIFT:
-                        shadow[0] = max(shadow[0], arrival[EVIDENCE])
+                    if tdoa_distance(tdoas, known[start]) < _DRIFT:
+                        shadow[0] = max(shadow[0], detection[EVIDENCE])
                         break
                     _leave_out(parts, shares, -1, cues)  # it has slid to another sound, which must beat all
-            owner = _owner(delays, known, reaches)
-            arrival[EVIDENCE] = min(arrival[EVIDENCE] - _SHADOW * shadow[0] * (owner < 0), _MOST_EVIDENCE)
-            if arrival[EVIDENCE] > 0:
-                arrival[TIME] = end_time - (count - 1 - t) * hop
-                _measure_gains(frames, t, cues, arrival[PATH + size :])
-                if owner < 0:
-                    found += 1
-                else:
-                    absorb(claims[owner], arrival)
+            owner = owner_of(tdoas, known, gates)
+            detection[EVIDENCE] = min(detection[EVIDENCE] - _SHADOW * shadow[0] * (owner < 0), _MOST_EVIDENCE)
+            if detection[EVIDENCE] > 0:
+                detection[TIME] = end_time - (count - 1 - t) * hop
+                _measure_gains(frames, t, cues, detection[TDOA + size :])
+                detection[SPEECH] *= detection[EVIDENCE]
+                found += 1
     return found
 
 
 class TdoaDetector:
-    """Finds arrivals in consecutive stretches of `stretch` samples, on frames of `size` about half a frame apart."""
+    """Listens to consecutive stretches of `stretch` samples, on frames of `size` that lie about `step` apart.
 
-    def __init__(self, rate: int, microphones: int, size: int, tiles: int, stretch: int) -> None:
-        count = max(round(2 * stretch / size), 1)
+    `interest` is one of those in `rtbss.tracking.onsets`.
+    """
+
+    def __init__(
+        self, rate: int, microphones: int, size: int, tiles: int, stretch: int, step: int, interest: int
+    ) -> None:
+        count = max(round(stretch / step), 1)
         self._microphones, self._window, self._hop = microphones, hann(size), stretch / count / rate
-        self._frames = np.arange(count)
+        self._frames, self._interest = np.arange(count), interest
         self._ends = (self._frames + 1 - count) * stretch // count
         self._spectra = zeros(tiles, count, microphones, 2, LANES)
-        self._angular = to_tiles(2 * np.pi * np.arange(tiles * LANES) * rate / size)
+        hertz = np.arange(tiles * LANES) * rate / size
+        self._angular, self._bands = to_tiles(2 * np.pi * hertz), SHARE * BANDS + band_of(hertz).reshape(tiles, LANES)
+        self.presence = Presence(rate, size, tiles, count)
         self._state, self._shadow = zeros(tiles, ONSET_STATE, LANES), np.zeros(1)
         lags, pairs = 4 * LANES * 2 ** math.ceil(math.log2(tiles)), microphones - 1
         self._lag_seconds = size / rate / lags
         self._work = (zeros(tiles, pairs, 2, LANES), np.zeros((pairs, lags // 2 + 1), np.complex64), zeros(pairs, lags))
 
     def process(
-        self, samples: np.ndarray, end: int, time: float, known: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+        self, samples: np.ndarray, end: int, time: float, known: tuple[np.ndarray, np.ndarray] | None = None
     ) -> np.ndarray:
-        """The new arrivals in the stretch of `samples` (microphones, samples) that ends at `end`, at `time` seconds.
+        """The detections in the stretch of `samples` (microphones, samples) that ends at `end`, at `time` seconds.
 
-        `known` holds places' delays, their reaches in widths, and a pool for each, which gets those within its reach.
+        `known` holds the known sources' TDOAs, and their gates in widths.
         """
-        size = self._microphones
-        places, reaches, claims = known or (np.zeros((0, size)), np.zeros(0), no_detections(size))
+        size, count = self._microphones, len(self._frames)
+        tdoas, gates = known or (np.zeros((0, size)), np.zeros(0))
         transform_frames(samples, end + self._ends, self._window, self._spectra, self._frames)
-        strays = no_detections(size, len(self._frames) * (len(places) + 1))
-        found = _find_arrivals(
-            self._spectra, self._angular, self._state, self._shadow, self._work, self._lag_seconds, self._hop, time,
-            places, reaches, claims, strays,
+        self.presence.process(self._spectra)
+        voiced = self.presence.bands.reshape(count, -1).take(self._bands, 1)
+        out = no_detections(size, count * (len(tdoas) + 1))
+        found = _find_detections(
+            self._spectra, voiced, self._interest, self._angular, self._state, self._shadow, self._work,
+            self._lag_seconds, self._hop, time, tdoas, gates, out,
         )  # fmt: skip
-        return strays[:found]
+        return out[:found]

@@ -1,25 +1,63 @@
-"""What the engine knows of one source."""
+"""What the tracker keeps: a track for each place that sound comes from, and a person for each id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from rtbss.tracking.trajectory import Path
+import numpy as np
 
-_KNOWN_SECONDS = 4.5
+from rtbss.results import Kind
+from rtbss.speech.voice import Voice
+from rtbss.tracking.trajectory import Trajectory
+
+_MOST_WAITING = 10  # segments
 
 
 @dataclass(eq=False)
-class Source:
-    path: Path
-    first_heard: float  # seconds
-    last_active: float
-    id: int = 0  # 0 while it is modelled but has no output, as in an ignored direction
-    slot: int = -1  # from 0
-    activity: float = 1.0
-    relevance: float = 0.0
+class Track:
+    """It is tentative until it is `confirmed`, coasts while it is silent, and is retired by leaving the tracker."""
+
+    trajectory: Trajectory
+    born: float  # seconds
+    kind: Kind = "speech"
+    confirmed: bool = False
+    ignored: bool = False  # modelled, so that the filters cancel it, but never given to a person
+    person: "Person | None" = None
+    evidence: float = 0.0  # of all its detections
+    fresh_evidence: float = 0.0  # of the last long hop's
+    activity: float = 1.0  # the probability that it sounded in the last segment
+    last_active: float = 0.0
+    superseded: float = 0.0  # seconds for which its person has spoken since it last sounded
+    closeness: float = 0.0  # the probability that it is within about a metre
     azimuth: float | None = None
     elevation: float | None = None
-    ignored: bool = False
+    # What it was at every microphone that has ever heard it, (2: delays and gains, all microphones).
+    mixing: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))
 
-    def long_before(self, other: "Source") -> bool:
-        """Whether it was well known when `other` began. A younger source's output still holds the others' voices."""
-        return other.first_heard - self.first_heard > _KNOWN_SECONDS
+
+@dataclass(eq=False)
+class Person:
+    """One source as the user sees it. Its output is the sum of its tracks'. With no slot it is only remembered."""
+
+    id: int  # from 1
+    track: Track  # the one that sounded last, which may since have been retired
+    slot: int = -1  # from 0
+    voice: Voice = field(default_factory=Voice)
+    waiting: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # what is not yet in `voice`
+
+    def hear(self, powers: np.ndarray, clear: np.ndarray) -> None:
+        """Take a segment's band `powers`, and the steps in which they are `clear` of other voices.
+
+        The better the voice is known, the more segments gather before they are added to it, which is cheaper.
+        """
+        self.waiting.append((powers, clear))
+        if len(self.waiting) > min(self.voice.seconds, _MOST_WAITING):
+            self.voice += Voice.of_bands(*map(np.concatenate, zip(*self.waiting, strict=True)))
+            self.waiting = []
+
+
+class Heard(NamedTuple):
+    """What the speech model made of one track in a segment, step by step."""
+
+    speaking: np.ndarray  # (steps,) probabilities
+    close: np.ndarray  # (steps,) probabilities
+    powers: np.ndarray  # (steps, bands) of its output

@@ -1,4 +1,4 @@
-"""The Gaussian process over one source's mixing: each microphone's delay and gain, through time."""
+"""The Gaussian process over one track's mixing: each microphone's delay and gain, through time."""
 
 import math
 
@@ -6,15 +6,16 @@ import numpy as np
 
 from rtbss.dsp.simd.jit import kernel
 from rtbss.inference.gp import predict
-from rtbss.tracking.detections import LEAST_WIDTH
+from rtbss.tracking.detections import LEAST_WIDTH, RELATIVE_WIDTH
 
-DELAY_UNIT = 62.5e-6  # seconds: 2 cm of air. Distances between paths are root mean squares in this unit.
-_GAIN_UNIT = 10.0  # dB that are as hard to measure as one DELAY_UNIT
-_REMEMBERED = 20  # measurements
-_STILL = 0.01  # DELAY_UNITs a second
+LEAST_UNIT = 62.5e-6  # seconds: 2 cm of air
+_GAIN_UNIT = 10.0  # dB that are as hard to measure as one unit of delay
+_REMEMBERED = 16  # measurements
+_STILL = 0.01  # units a second
 _COASTING = 0.5  # seconds for which a motion is carried on after the source falls silent
-# Candidate kernels amplitude^2 exp(-dt^2 / 2 length^2), from a seated talker to a brisk walk, with their log priors.
-_MOTIONS = np.array([[0.01, 4.0, 0.0], [0.4, 4.0, -4.0], [1.5, 4.0, -5.0], [1.5, 1.3, -7.0]])
+_PACE_STEP = 0.06  # for each measurement
+# Candidate kernels, from a loudspeaker to a brisk walk: amplitude in units, length in seconds, and log prior.
+_MOTIONS = np.array([[0.01, 4.0, 0.0], [0.3, 5.0, -3.0], [1.0, 4.0, -5.0], [1.2, 1.5, -6.5]])
 _NOISE_SCALES = np.array([0.3, 1.5, 8.0])
 
 
@@ -22,7 +23,8 @@ _NOISE_SCALES = np.array([0.3, 1.5, 8.0])
 def _infer(history: np.ndarray, when: float, out: np.ndarray) -> None:
     """Predict at `when` from `history` rows (time, noise variance, values...), averaging over the hyperparameters.
 
-    `out` (3, values) gets the mean, its variance, and its rate of change.
+    The kernels are Matern's of order 3/2, as people start and stop abruptly. `out` (3, values) gets the mean, its
+    variance, and its rate of change.
     """
     seen, series = history.shape[0], history.shape[1] - 2
     step = 0.25
@@ -38,8 +40,8 @@ def _infer(history: np.ndarray, when: float, out: np.ndarray) -> None:
     for motion in range(len(_MOTIONS)):
         for i in range(seen + 2):
             for j in range(i + 1):
-                lag = (times[i] - times[j]) / _MOTIONS[motion, 1]
-                value = 4.0 + _MOTIONS[motion, 0] ** 2 * math.exp(-0.5 * lag * lag)  # the constant: any seat
+                lag = 3**0.5 * abs(times[i] - times[j]) / _MOTIONS[motion, 1]
+                value = 4.0 + _MOTIONS[motion, 0] ** 2 * (1 + lag) * math.exp(-lag)  # the constant: any seat
                 for noise in range(noises):
                     own = _NOISE_SCALES[noise] * history[i, 1] if i == j and i < seen else 0.0
                     covariances[motion * noises + noise, i, j] = value + own
@@ -68,57 +70,57 @@ def _infer(history: np.ndarray, when: float, out: np.ndarray) -> None:
         )
 
 
-class Path:
-    """Measurements go in; the predicted delays and gains come out, with their deviations and the speed."""
+class Trajectory:
+    """Measurements go in; the predicted TDOA and gains come out, with their deviations and the speed.
 
-    def __init__(self, microphones: int, gp: bool = True) -> None:
-        """Without `gp`, the path is the mean of the last measurements, and is taken never to move."""
-        self._gp = gp
-        self._history = np.zeros((2, _REMEMBERED, 2 + microphones))  # delays, then gains
+    Delays are reckoned in a `unit`: the first TDOA's root mean square, so that one unit is about a radian of azimuth.
+    """
+
+    def __init__(self, tdoa: np.ndarray, gains: np.ndarray, gp: bool = True) -> None:
+        """Without `gp`, it is the mean of the last measurements, and is taken never to move."""
+        self._gp, size = gp, len(tdoa)
+        self.unit = max(math.sqrt(tdoa @ tdoa / size), LEAST_UNIT)
+        self._widths = self.unit / max(LEAST_WIDTH, RELATIVE_WIDTH * self.unit)  # in a unit
+        self._history = np.zeros((2, _REMEMBERED, 2 + size))  # delays, then gains
         self._count = 0
-        self._state = np.zeros((2, 3, microphones))
-        self.delays, self.gains = np.zeros(microphones), np.zeros(microphones)  # seconds and dB, about their means
-        self.amplitudes = np.ones(microphones)  # the gains as factors
-        self.speed = 0.0  # DELAY_UNITs a second
-        self._pace = 0.0  # the speed over the last few seconds of speech: a walker who stops may set off again
-        self.spread = 0.0  # the predictive deviation, in DELAY_UNITs
+        self._state = np.zeros((2, 3, size))
+        self.tdoa, self.gains = tdoa, gains  # seconds and dB, about their means
+        self.speed = 0.0  # units a second
+        self.pace = 0.0  # the speed over the last few seconds of speech: a walker who stops may set off again
+        self._spread = 0.0  # the predictive deviation, in units
         self.last_heard = 0.0
-        self.information = 0.0  # of all its measurements
 
-    def observe(self, time: float, delays: np.ndarray, gains: np.ndarray, information: float, now: float) -> None:
-        """Add a measurement made at `time`, and predict for `now`. `information` is that of the arrivals, summed."""
+    def observe(self, time: float, tdoa: np.ndarray, gains: np.ndarray, information: float, now: float) -> None:
+        """Add a measurement made at `time`, and predict for `now`. `information` is that of its detections, summed."""
         if self._count == _REMEMBERED:
             self._history[:, :-1] = self._history[:, 1:]
         self._count = min(self._count + 1, _REMEMBERED)
         row = self._history[:, self._count - 1]
-        row[:, 0], row[:, 1] = time, 0.03**2 + 0.3 / (information * DELAY_UNIT**2)
-        row[0, 2:], row[1, 2:] = delays / DELAY_UNIT, gains / _GAIN_UNIT
+        row[:, 0], row[:, 1] = time, (0.03 * LEAST_UNIT / self.unit) ** 2 + 0.3 / (information * self.unit**2)
+        row[0, 2:], row[1, 2:] = tdoa / self.unit, gains / _GAIN_UNIT
         self.last_heard = time
-        self.information += information
         for history, state in zip(self._history[:, : self._count], self._state, strict=True):
             if self._gp:
                 _infer(history, min(now, time + _COASTING), state)
             else:
                 state[0] = np.average(history[-4:, 2:], axis=0, weights=1 / history[-4:, 1])
-        (mean, variance, velocity), size = self._state[0], len(delays)
-        self.delays, self.gains = mean * DELAY_UNIT, self._state[1, 0] * _GAIN_UNIT
-        self.amplitudes = 10 ** (self.gains / 20)
+        (mean, variance, velocity), size = self._state[0], len(tdoa)
+        self.tdoa, self.gains = mean * self.unit, self._state[1, 0] * _GAIN_UNIT
         self.speed = math.sqrt(velocity @ velocity / size)
-        self._pace += 0.08 * (self.speed - self._pace)
-        self.spread = math.sqrt(max(sum(variance.tolist()), 0) / size)
+        self.pace += _PACE_STEP * (self.speed - self.pace)
+        self._spread = math.sqrt(max(sum(variance.tolist()), 0) / size)
 
     def speed_at(self, now: float) -> float:
-        """The speed, or zero if it is within the noise or the source has not been heard for a while."""
-        return self.speed if self.speed > _STILL and now - self.last_heard < 2 * _COASTING else 0.0
+        """In seconds of delay a second; zero if it is within the noise, or the source has been silent for a while."""
+        return self.speed * self.unit if self.speed > _STILL and now - self.last_heard < 2 * _COASTING else 0.0
 
-    def reach(self, now: float) -> float:
-        """The separation within which an arrival is this source's: more while it moves or is uncertain."""
-        unheard = min(now - self.last_heard, 3.0)
-        doubt, travel = 1.3 * self.spread, (0.5 + unheard) * max(self.speed, 1.5 * self._pace)
+    def gate(self, now: float) -> float:
+        """The widths within which a detection is this track's: more while it is uncertain, moves, or may have moved."""
         # Doubt alone must not reach a neighbour 30 degrees away on a small array, or the two become one.
-        return 1 + min(doubt * DELAY_UNIT / LEAST_WIDTH, 0.35) + min(travel * DELAY_UNIT / LEAST_WIDTH, 1.2)
+        doubt = min(1.3 * self._spread * self._widths, 0.35)
+        return 1 + doubt + (0.5 + min(now - self.last_heard, 3)) * max(self.speed, 1.5 * self.pace) * self._widths
 
     def deviations(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictive deviations of the delays, in seconds, and of the gains, in dB."""
         delays, gains = np.sqrt(np.abs(self._state[:, 1]))
-        return delays * DELAY_UNIT, gains * _GAIN_UNIT
+        return delays * self.unit, gains * _GAIN_UNIT

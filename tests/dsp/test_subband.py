@@ -6,12 +6,12 @@ from rtbss.dsp.frames import transform_frames
 from rtbss.dsp.simd.jit import kernel
 from rtbss.dsp.simd.views import reals
 from rtbss.dsp.stft import hann
+from rtbss.dsp.subband import partition_windows
 from rtbss.dsp.tiles import from_complex_tiles, to_tiles, zeros
+from rtbss.speech.model import SpeechModel
 from rtbss.stream.framing import Framing
-from rtbss.stream.renderer import Renderer
-from rtbss.stream.tuning import Tuning
-from rtbss.tracking.track import Source
-from rtbss.tracking.trajectory import Path
+from rtbss.stream.renderer import LINEAR, Renderer
+from rtbss.stream.wiener import realise
 
 
 def test_frames_match_numpy():
@@ -30,14 +30,16 @@ def test_subband_filtering_equals_convolution(rate, latency_ms):
     samples[:, 3 * hop :] = np.diff(rng.normal(size=(3, hops * hop + 2)).cumsum(1), 2)  # no DC
     samples[:, 1:] += samples[:, :-1].copy()  # and nothing at the Nyquist frequency
     responses = rng.normal(size=(3, rate // 10)) * np.exp(-np.arange(rate // 10) / (0.02 * rate))
-    renderer = Renderer(framing, 3, [0], 1, True, Tuning())
-    renderer.stage(to_tiles(np.fft.rfft(responses, framing.long_frame)[:, :-1]), 0, 1)
-    renderer.switch([Source(Path(3), 0, 0, id=1, slot=0)])
+    renderer, length = Renderer(framing, 3, 1, SpeechModel(1, 1)), framing.long_frame
+    filters, window = to_tiles(np.fft.rfft(responses, length)[None, :, :-1]), np.full(length, 1 / length, np.float32)
+    windows = partition_windows(hop, framing.taps)
+    realise(filters, zeros(0, 2, 1, 3, 2, 16), 0, window, 0.0, framing.lead, windows, renderer.signals.taps[0])
+    renderer.switch_on(0, np.zeros(3), LINEAR)
     out = np.zeros((1, (hops + 1) * hop), np.float32)
-    renderer.process(samples, 4 * hop, out, hop, hops)
+    renderer.process(samples, 4 * hop, 1, hops, out, hop)
     size = 2 * samples.shape[1]
     expected = np.fft.irfft((np.fft.rfft(samples[:, 3 * hop :], size) * np.fft.rfft(responses, size)).sum(0))
-    got = out[0, framing.latency :]
+    got = out[0, framing.latency - framing.hold - framing.delay :]
     assert 10 * np.log10(np.sum((got - expected[: len(got)]) ** 2) / np.sum(got**2)) < -25
 
 

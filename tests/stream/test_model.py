@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rtbss.dsp.tiles import to_tiles
 from rtbss.stream.ard import infer_gains
-from rtbss.tracking.trajectory import DELAY_UNIT, Path
+from rtbss.tracking.trajectory import LEAST_UNIT, Trajectory
 
 
 def draw_and_infer(proportions, seed, rounds, size=4, bins=512):
@@ -37,16 +37,16 @@ def test_ard_finds_who_sounds_and_its_bound_never_falls(sounding, seed):
 
 
 @pytest.mark.parametrize("amplitude", [0.0, 1.5])
-def test_the_path_is_recovered_within_its_stated_deviation(amplitude):
+def test_the_trajectory_is_recovered_within_its_stated_deviation(amplitude):
     rng, times = np.random.default_rng(1), np.arange(120) * 0.24
     kernel = amplitude**2 * np.exp(-0.5 * ((times[:, None] - times) / 4) ** 2) + 1e-9 * np.eye(len(times))
     truth = np.linalg.cholesky(kernel) @ rng.normal(size=(len(times), 4)) + [1, -1, 0.5, -0.5]
-    path, errors, deviations, speeds = Path(4), [], [], []
+    path, errors, deviations, speeds = Trajectory(np.zeros(4), np.zeros(4)), [], [], []
     for time, delays in zip(times, truth, strict=True):
-        path.observe(time, (delays + 0.08 * rng.normal(size=4)) * DELAY_UNIT, np.zeros(4), 60 / DELAY_UNIT**2, time)
-        errors.append(path.delays / DELAY_UNIT - delays)
-        deviations.append(path.deviations()[0] / DELAY_UNIT)
-        speeds.append(path.speed_at(time))
+        path.observe(time, (delays + 0.08 * rng.normal(size=4)) * LEAST_UNIT, np.zeros(4), 60 / LEAST_UNIT**2, time)
+        errors.append(path.tdoa / LEAST_UNIT - delays)
+        deviations.append(path.deviations()[0] / LEAST_UNIT)
+        speeds.append(path.speed_at(time) / LEAST_UNIT)
     errors, deviations = np.array(errors[20:]), np.array(deviations[20:])
     assert errors.std() < (0.07 if amplitude else 0.03)  # the measurements' own is 0.08
     assert np.mean(abs(errors) < 2 * deviations) > 0.85

@@ -2,9 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+import rtbss
 from tests.support.measures import gains
 from tests.support.scenes import scene
+from tests.support.speech import talkers
 from tests.support.stream import run
 
 SETTLED = slice(64000, None)
@@ -81,3 +85,47 @@ def test_a_fault_gives_one_warning_and_is_got_over(flaw):
     assert np.isfinite(result.sources).all()
     assert [flaw in line for line in warnings(result)] == [True]
     assert gain(result.sources, slice(96000, None)) > gain(run(scene().mix).sources, slice(96000, None)) - 2
+
+
+@pytest.mark.parametrize("channel", [0, 2])
+def test_a_microphone_that_returns_changes_no_id_and_leaves_no_gap(channel):
+    mix = scene().mix.copy()
+    mix[48000:64000, channel] = 0
+    result = run(mix)
+    assert {source.id for snapshot in result.snapshots for source in snapshot.sources} == {1, 2}
+    assert gain(result.sources, slice(80000, None)) > gain(run(scene().mix).sources, slice(80000, None)) - 2
+    heard, spoken = (
+        np.square(x[52000:76000].sum(1)).reshape(-1, 800).sum(1) for x in (result.sources, scene().references)
+    )
+    assert (heard > 0.01 * spoken)[spoken > 0.1 * spoken.mean()].mean() > 0.9
+
+
+def test_outputs_go_on_when_a_microphone_dies_while_learning_is_frozen():
+    room, separator = scene(), rtbss.Separator(16000, 4)
+    before = separator.process(room.mix[:56000])
+    separator.learning = False
+    after = separator.process(np.concatenate([room.mix[56000:] * [1, 1, 0, 1], np.zeros((separator.latency, 4))]))
+    assert [source.id for source in separator.snapshot.sources] == [1, 2]
+    assert gain(np.concatenate([before, after])[separator.latency :, :2], slice(72000, None)) > 7
+
+
+@settings(max_examples=12)
+@given(
+    st.integers(2, 16),
+    st.sampled_from([0, 1e-7, 1e-4, 1e-2]),
+    st.sampled_from([1e-3, 0.3, 3]),
+    st.sampled_from([1e-6, 1, 1e3]),
+    st.booleans(),
+    st.integers(0, 99),
+)
+def test_no_output_is_six_decibels_over_the_input_however_dependent_the_channels(
+    size, noise, spread, level, linear, seed
+):
+    rng, hertz = np.random.default_rng(seed), np.fft.rfftfreq(32000)[:, None, None]
+    mixing = rng.uniform(0.5, 1.5, (2, size)) * np.exp(-2j * np.pi * hertz * spread * rng.normal(size=(2, size)))
+    mix = np.fft.irfft(np.einsum("fk,fkm->fm", np.fft.rfft(talkers(2, 2), axis=0), mixing), axis=0)
+    mix = level * (mix + noise * rng.normal(size=mix.shape))
+    separator = rtbss.Separator(16000, size, microphones=range(1, size + 1), linear=linear)
+    assert 0.1 < np.abs(separator.process(mix)).max() / np.abs(mix).max() < 10 ** (6 / 20)
+    # The filters themselves are sound, and not merely clipped.
+    assert np.abs(separator._chain.learner.renderer.signals.taps).max() < 300

@@ -37,7 +37,7 @@ def test_the_output_never_depends_on_later_input(options):
     assert (first[moment:] != second[moment:]).any()
 
 
-@pytest.mark.parametrize(("latency_ms", "least"), [(8, 7), (32, 9), (100, 9), (512, 9)])
+@pytest.mark.parametrize(("latency_ms", "least"), [(8, 7), (32, 9), (100, 9), (512, 9), (2000, 9)])
 def test_the_stated_latency_is_the_true_one_and_within_the_limit(latency_ms, least):
     room = scene()
     assert 0.85 * latency_ms <= rtbss.Separator(16000, 4, latency_ms=latency_ms).latency / 16 <= latency_ms
@@ -125,7 +125,7 @@ def test_integer_samples_are_scaled():
     [
         ((16000, 1), {}, "only one microphone"),
         ((4000, 2), {}, "4000"),
-        ((16000, 2), {"latency_ms": 4}, "from 8 to 512"),
+        ((16000, 2), {"latency_ms": 4}, "from 8 to 2000"),
         ((16000, 2), {"sources": 0}, "from 1 to 16"),
         ((16000, 2), {"sources": 2.0}, "whole number"),
         ((16000, 2), {"latency": 32}, "no option 'latency'.*latency_ms"),
@@ -148,7 +148,7 @@ def test_a_transposed_block_is_refused():
 
 
 @settings(max_examples=12)
-@given(st.integers(8000, 96000), st.floats(8, 512), st.integers(2, 5), st.booleans())
+@given(st.integers(8000, 96000), st.floats(8, 2000), st.integers(2, 5), st.booleans())
 def test_any_rate_and_latency_pass_a_lone_talker_in_time(rate, latency_ms, microphones, images):
     voice = soxr.resample(speech(0, 3), 16000, rate)
     mix = np.column_stack([np.roll(voice, round(m * rate / 12000)) for m in range(microphones)])

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import rtbss
+from rtbss.offline.scenes.noises import machine
 from rtbss.offline.simulate import Talker, simulate
 from tests.support.measures import gains, match, si_sdr
 from tests.support.scenes import PUCK, scene
@@ -114,22 +116,79 @@ def test_an_output_goes_with_the_voice_not_the_seat(second_voice, kept):
     assert talker.id == (1 if kept else 2)
 
 
-def test_a_place_that_a_talker_only_passes_gets_no_output_of_its_own():
-    steps = [(30, (0, 6)), (70, (6, 6.3)), (110, (6.3, 8))]
-    cast = [Talker(speech(0, 8, start=start), azimuth, 0, (turn,)) for start, (azimuth, turn) in enumerate(steps)]
-    result = run(simulate(cast, PUCK, seconds=8, rate=RATE, rt60=0.2, snr=30, seed=0).mix, array=PUCK)
-    places = [(source.id, round(source.azimuth, -1)) for snapshot in result.snapshots for source in snapshot.sources]
-    assert list(dict.fromkeys(places))[:3] == [(1, 30), (2, 70), (2, 110)]
+def test_a_talker_who_moves_on_in_steps_ends_as_one_source():
+    steps = [(30, (0, 6)), (70, (6, 6.3)), (110, (6.3, 11))]
+    cast = [Talker(speech(0, 11, start=turn[0]), azimuth, 0, (turn,)) for azimuth, turn in steps]
+    room = simulate(cast, PUCK, seconds=11, rate=RATE, rt60=0.2, snr=30, seed=0)
+    sources = run(room.mix, array=PUCK).sources
+    assert si_sdr(room.references.sum(1), sources[:, 0]) > 10
+    assert sources.shape[1] <= 2
 
 
-def test_talkers_keep_their_outputs_at_once_when_the_array_is_turned():
+def test_a_birth_leaves_the_level_of_the_other_talker_alone():
+    room = scene(2, 8, turns=(((0, 8),), ((5, 8),)))
+    own, truth = (x[4 * RATE : 6 * RATE, 0].reshape(-1, 1600) for x in (run(room.mix).sources, room.references))
+    power = (truth**2).sum(1)
+    assert np.abs(20 * np.log10((own * truth).sum(1) / power)[power > 0.3 * power.mean()]).max() < 2.5
+
+
+def beside_a_fan(snr, seconds=8):
+    """A talker at 30 degrees and a machine at 200: the mixture, and each at the first microphone."""
+    fan = machine(seconds * RATE, RATE, np.random.default_rng(4))
+    cast = [Talker(speech(0, seconds), 30, 0, ((1.5, seconds),)), Talker(fan, 200, level=-snr)]
+    room = simulate(cast, PUCK, seconds=seconds, rate=RATE, rt60=0.3, snr=35, seed=0)
+    return room.mix, room.references
+
+
+def test_a_fan_is_cancelled_and_gets_no_output():
+    mix, references = beside_a_fan(0)
+    sources = run(mix).sources
+    assert sources.shape[1] == 1
+    assert gains(mix, references[:, :1], sources, after(3)) > 10
+
+
+def test_with_sounds_the_fan_is_a_source_of_its_own_kind():
+    mix, references = beside_a_fan(0)
+    result = run(mix, array=PUCK, sounds=True)
+    assert {(source.kind, round(source.azimuth, -1)) for source in result.snapshots[-1].sources} == {
+        ("sound", 200),
+        ("speech", 30),
+    }
+    assert gains(mix, references, result.sources, after(4)).min() > 6
+
+
+def test_with_more_latency_a_first_word_is_whole():
+    room = scene(2, 6, turns=(((0, 3),), ((3.5, 6),)))
+    word, truth = (x[3 * RATE : round(3.9 * RATE)] for x in (run(room.mix, latency_ms=256).sources, room.references))
+    assert si_sdr(truth[8000:, 1], word[8000:, 1]) > 10
+    assert word[8000:, 0].var() < 0.1 * truth[8000:, 1].var()
+
+
+def test_a_silent_talkers_network_sleeps():
+    separator = rtbss.Separator(RATE, 4)
+    out = separator.process(scene(2, 8, turns=(((0, 3),), ((3, 8),))).mix)[5 * RATE :]
+    assert out[:, 1].any()
+    assert np.mean(out[:, 0] == 0) > 0.6
+
+
+@pytest.mark.parametrize("focus", ["near", 200])
+def test_the_focus_waits_for_its_talker_and_passes_nobody_else(focus):
+    cast = [Talker(speech(1, 9), 30, 0, ((0, 3), (6, 9)), -3, 2.2), Talker(speech(0, 9), 200, 0, ((3, 7),), 0, 0.35)]
+    room = simulate(cast, PUCK, seconds=9, rate=RATE, rt60=0.4, snr=30, seed=0)
+    sources = run(room.mix, array=PUCK, focus=focus).sources
+    assert sources.shape[1] == 1
+    assert not sources[: 3 * RATE].any()
+    assert gains(room.mix, room.references[:, 1:], sources) > 9
+
+
+def test_talkers_get_their_outputs_back_when_the_array_is_turned():
     cast = [
         Talker(speech(voice, 12), seat + turn, 0, (turns,))
         for voice, seat in enumerate((30, 170))
         for turn, turns in ((0, (0, 7)), (60, (7, 12)))
     ]
     result = run(simulate(cast, PUCK, seconds=12, rate=RATE, rt60=0.2, snr=30, seed=0).mix, array=PUCK)
-    before, later = (next(s for s in result.snapshots if s.time > time).sources for time in (6.5, 8.9))
+    before, later = (next(s for s in result.snapshots if s.time > time).sources for time in (6.5, 11.5))
     turns = {source.id: source.azimuth for source in later}
     assert [turns[source.id] - source.azimuth for source in before] == pytest.approx([60, 60], abs=8)
     assert len(later) == 2

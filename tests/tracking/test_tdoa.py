@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from rtbss.tracking.detections import EVIDENCE, PATH, VOICE, delays_of, no_detections
+from rtbss.tracking.detections import EVIDENCE, SPEECH, TDOA, associate, no_detections, tdoas_of
+from rtbss.tracking.onsets import ALL_ONSETS, SPEECH_ONSETS
 from rtbss.tracking.tdoa import TdoaDetector
+from tests.support.speech import speech
 
-PLACES = np.array([[-3.1, 0.4, 2.7], [1.5, -2.5, 1.0]]) / 16000
+TDOAS = np.array([[-3.1, 0.4, 2.7], [1.5, -2.5, 1.0]]) / 16000
 GAINS = np.array([2.0, -3.0, 1.0])
 
 
@@ -17,32 +19,40 @@ def bursts(rate, delays, band=(0, 8000), seed=0):
     return (samples + 0.003 * rng.normal(size=samples.shape)).astype(np.float32)
 
 
-def find(samples, rate=16000, known=None):
+def find(samples, rate=16000, known=None, interest=ALL_ONSETS):
     size = rate * 32 // 1000
-    return TdoaDetector(rate, 3, size, 16, 2 * rate - size).process(samples, 2 * rate, 2.0, known)
+    return TdoaDetector(rate, 3, size, 16, 2 * rate - size, size // 2, interest).process(samples, 2 * rate, 2.0, known)
 
 
 @pytest.mark.parametrize("rate", [16000, 48000])
-def test_arrivals_recover_delays_and_gains(rate):
-    arrivals = find(bursts(rate, PLACES[0]), rate)
-    clear = arrivals[arrivals[:, VOICE] > 6]
+def test_detections_recover_delays_and_gains(rate):
+    detections = find(bursts(rate, TDOAS[0]), rate)
+    clear = detections[detections[:, EVIDENCE] > 29]
     assert len(clear) >= 8
-    assert np.abs(delays_of(clear) - PLACES[0]).max() * 16000 < 0.05
-    assert np.abs(np.median(clear[:, PATH + 3 :], 0) - GAINS).max() < 0.5
+    assert np.abs(tdoas_of(clear) - TDOAS[0]).max() * 16000 < 0.05
+    assert np.abs(np.median(clear[:, TDOA + 3 :], 0) - GAINS).max() < 0.5
 
 
-def test_a_known_place_pools_its_arrivals_though_it_has_moved():
-    pools = no_detections(3, 2)
-    strays = find(bursts(16000, PLACES[0]), known=(PLACES * 1.08, np.ones(2), pools))
-    assert len(strays) == 0
-    assert pools[0, EVIDENCE] > 200
-    assert pools[1, EVIDENCE] == 0
-    assert np.abs(delays_of(pools)[0] - PLACES[0]).max() * 16000 < 0.02
+def test_a_known_source_clusters_its_detections_though_it_has_moved():
+    clusters = no_detections(3, 2)
+    known = (TDOAS * 1.08, np.ones(2))
+    assert not associate(find(bursts(16000, TDOAS[0]), known=known), *known, clusters).any()
+    assert clusters[0, EVIDENCE] > 200
+    assert clusters[1, EVIDENCE] == 0
+    assert np.abs(tdoas_of(clusters)[0] - TDOAS[0]).max() * 16000 < 0.02
 
 
 def test_a_soft_sound_is_found_in_the_very_frames_of_a_loud_one():
-    both = bursts(16000, PLACES[0], (0, 4500)) + 0.2 * bursts(16000, PLACES[1], (5000, 8000), seed=1)
-    strays = find(both, known=(PLACES[:1], np.ones(1), no_detections(3, 1)))
-    errors = np.abs(delays_of(strays) - PLACES[1]).max(1) * 16000
+    both = bursts(16000, TDOAS[0], (0, 4500)) + 0.2 * bursts(16000, TDOAS[1], (5000, 8000), seed=1)
+    found = find(both, known=(TDOAS[:1], np.ones(1)))
+    errors = np.abs(tdoas_of(found) - TDOAS[1]).max(1) * 16000
     assert np.sum(errors < 0.1) >= 6
-    assert strays[errors < 0.1, VOICE].mean() < 4  # it has no low bins
+
+
+def test_only_speech_is_heard_when_only_speech_is_of_interest():
+    voice = np.fft.irfft(np.fft.rfft(speech(0, 2)) * np.exp(-2j * np.pi * np.arange(16001) / 2 * TDOAS[0][:, None]))
+    hum = np.sin(2 * np.pi * np.arange(300, 3000, 470)[:, None, None] * (np.arange(32000) / 16000 - TDOAS[1][:, None]))
+    evidence, spoken = find(voice.astype("f"), interest=SPEECH_ONSETS)[:, [EVIDENCE, SPEECH]].sum(0)
+    assert spoken > 0.8 * evidence > 300
+    noise = (0.1 * hum.sum(0) + bursts(16000, TDOAS[1])).astype("f")
+    assert find(noise, interest=SPEECH_ONSETS)[:, SPEECH].sum() < 0.25 * find(noise)[:, EVIDENCE].sum()

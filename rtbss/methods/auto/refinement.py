@@ -118,30 +118,30 @@ def _recluster_in_windows(audio: np.ndarray, rate: int, guesses: np.ndarray) -> 
 def refine(
     audio: np.ndarray,
     rate: int,
-    outline: FirstPass,
+    first: FirstPass,
     iterations: int,
     images: bool,
     linear: bool,
     progress: Progress,
 ) -> np.ndarray:
     """(samples, sources, microphones), or with the first microphone alone unless `images` is asked for."""
-    if not outline.ids:
+    if not first.ids:
         return np.zeros((len(audio), 0, audio.shape[1] if images else 1), np.float32)
     # Clustering has no class for noise, so it is kept from the pauses.
-    presence = outline.presence(rate)
+    presence = first.presence(rate)
     speech = audio * presence.max(1, keepdims=True)
     affordable = max(1000 * int(np.count_nonzero(speech[:, 0])) / rate / _FEWEST_FRAMES, _SHORTEST_FRAME_MS)
-    if outline.moving:
-        guesses = _recluster_in_windows(speech, rate, outline.guesses)
+    if first.moving:
+        guesses = _recluster_in_windows(speech, rate, first.guesses)
     else:
         # Each frame length swaps a few bands of its own. In the mean, the model can tell which was right.
         longer = min(affordable, _CLUSTERING_FRAME_MS)
-        guesses = np.mean(in_parallel(partial(_recluster, speech, rate, outline.guesses), (longer / 2, longer)), 0)
+        guesses = np.mean(in_parallel(partial(_recluster, speech, rate, first.guesses), (longer / 2, longer)), 0)
     guesses *= np.maximum(presence, _ABSENT)
-    stage = _Stage(audio, rate, min(affordable, _MOVING_FRAME_MS if outline.moving else _STILL_FRAME_MS))
+    stage = _Stage(audio, rate, min(affordable, _MOVING_FRAME_MS if first.moving else _STILL_FRAME_MS))
     masks = stage.powers(np.column_stack([guesses, audio[:, 0] - guesses.sum(1)]))
     over_tiles(_first_masks, (masks,))
-    model = PosedGaussian(stage.white, masks, outline.poses(stage.spectra.times))
+    model = PosedGaussian(stage.white, masks, first.poses(stage.spectra.times))
     for iteration in range(iterations):
         model.update(max(_FIRST_BLUR * _NARROWING**iteration, _LAST_BLUR))
         progress((iteration + 1) / iterations)

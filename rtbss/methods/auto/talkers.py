@@ -8,8 +8,7 @@ import numpy as np
 
 from rtbss.dsp.reader import Reader
 from rtbss.dsp.threads import together
-from rtbss.methods.auto.first_pass import FirstPass, completed, outlines
-from rtbss.methods.auto.identities import Identities
+from rtbss.methods.auto.first_pass import FirstPass, completed, first_passes
 from rtbss.methods.auto.refinement import refine
 from rtbss.methods.auto.spurious import ghosts
 from rtbss.methods.common.options import Progress, no_progress
@@ -37,29 +36,31 @@ def with_tracks(
 def talkers(
     audio: Reader, spans: list[tuple[int, int]], settings: Settings, iterations: int, seed: int, progress: Progress
 ) -> Iterator[Piece]:
-    rate, alone, identities = audio.rate, len(spans) == 1, Identities(audio.rate)
+    rate, alone = audio.rate, len(spans) == 1
 
-    def chunk(number: int, samples: np.ndarray, outline: FirstPass) -> Piece:
-        start = spans[number][0]
-        if alone:
-            outline = completed(outline, samples, rate, settings.sources or 1, seed)
+    def chunk(number: int, samples: np.ndarray, first: FirstPass) -> Piece:
+        if alone and settings.sources:
+            first = completed(first, samples, rate, settings.sources, seed)
         fit = partial(refine, samples, rate, iterations=iterations, images=settings.images, linear=settings.linear)
-        estimates = fit(outline, progress=lambda part: progress((number + part) / len(spans)))
+        estimates = fit(first, progress=lambda part: progress((number + part) / len(spans)))
         real = ~ghosts(estimates[:, :, 0], samples[:, 0], rate)
-        if not real.all() and not (alone and (settings.sources or not real.any())):
-            outline, powers = outline.keeping(real), np.square(estimates[:, :, 0], dtype=float).sum(0)
-            faint = powers[~real].sum() < _FAINT_GHOSTS * powers[real].min(initial=np.inf)
-            estimates = estimates[:, real] if faint else fit(outline, progress=no_progress)
-        outputs = identities.name(outline.ids, estimates[:, :, 0], samples[:, 0], start, outline.offshoots())
-        ids = tuple(sorted(set(outputs)))
-        if list(ids) != outputs:
-            estimates = np.stack([estimates[:, np.equal(outputs, id)].sum(1) for id in ids], 1)
-        piece = Piece(start, ids, estimates[:, :, 0], samples[:, 0], estimates if settings.images else None)
-        return with_tracks(piece, samples, rate, settings.array)
+        if not real.all() and real.any() and not settings.sources:
+            first, powers = first.keeping(real), np.square(estimates[:, :, 0], dtype=float).sum(0)
+            faint = powers[~real].sum() < _FAINT_GHOSTS * powers[real].min()
+            estimates = estimates[:, real] if faint else fit(first, progress=no_progress)
+        images = estimates if settings.images else None
+        piece = Piece(spans[number][0], first.ids, estimates[:, :, 0], samples[:, 0], images)
+        snapshots = [
+            replace(
+                snapshot, sources=tuple(replace(s, kind=k) for s, k in zip(snapshot.sources, first.kinds, strict=True))
+            )
+            for snapshot in with_tracks(piece, samples, rate, settings.array).snapshots
+        ]
+        return replace(piece, snapshots=(*snapshots[:-1], replace(snapshots[-1], merges=first.merges)))
 
-    engine = outlines(audio, replace(settings, images=False, linear=False), spans)
-    outline = next(engine)
+    engine = first_passes(audio, settings, spans)
+    first = next(engine)
     for number, span in enumerate(spans):
         # The chunk is read first, as only one thread at a time may read.
-        piece, outline = together(partial(chunk, number, audio.read(*span), outline), partial(next, engine, None))
+        piece, first = together(partial(chunk, number, audio.read(*span), first), partial(next, engine, None))
         yield piece

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtbss.stream.framing import Framing
-from rtbss.tracking.detections import EVIDENCE, INFORMATION, delays_of
+from rtbss.tracking.detections import EVIDENCE, INFORMATION, tdoas_of
 
 _MOST_ARRIVALS = 1500  # the strongest; they are compared in pairs
 NEAREST = 14e-6  # seconds, root mean square over the microphones: seats are never closer
@@ -23,7 +23,7 @@ def find_tdoas(audio: np.ndarray, rate: float, count: int, seed: int) -> np.ndar
     finder = framing.tdoa_detector(microphones, len(audio) + size)
     arrivals = finder.process(samples, samples.shape[1], len(audio) / rate)
     arrivals = arrivals[np.argsort(-arrivals[:, EVIDENCE] * arrivals[:, INFORMATION])[:_MOST_ARRIVALS]]
-    delays, strengths = delays_of(arrivals), arrivals[:, EVIDENCE]
+    delays, strengths = tdoas_of(arrivals), arrivals[:, EVIDENCE]
     reach = np.maximum(NEAREST, 0.15 * delays.std(1))
     near = _distances(delays, delays) < reach[:, None]
     seats = np.random.default_rng(seed).normal(0, 5 * NEAREST, (count, microphones))

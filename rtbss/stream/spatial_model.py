@@ -1,0 +1,217 @@
+"""The sequential variational update: one segment's posterior, faded, is the next one's prior."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from rtbss.dsp.hermitian import pack
+from rtbss.dsp.simd.lanes import LANES
+from rtbss.dsp.stft import hann
+from rtbss.dsp.tiles import to_tiles, zeros
+from rtbss.speech.bands import BAND_TILES, BANDS, band_of
+from rtbss.speech.model import SpeechModel
+from rtbss.stream.ard import infer_gains
+from rtbss.stream.cacgmm import FADE, MOTION_FADE, RATES, accumulate, class_priors, likelihoods
+from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
+from rtbss.stream.history import History
+from rtbss.stream.ica import weigh_frames
+from rtbss.stream.local_gaussian import PACES, adopt_masks, refine
+from rtbss.stream.tuning import Tuning
+from rtbss.tracking.track import Track
+
+_VOTING_HERTZ = (60, 2400)  # the bins that decide who sounds; with the treble, a bright voice outvotes a muffled one
+_STALE_SECONDS = 6e-6  # of motion in the delays, after which a frame is not replayed
+_USUAL_SECONDS = 2.4
+_UNSHADOWED = 1.2  # the most by which a source's bass differs from all sources', as a factor
+_LARGE = 8  # microphones, beyond which only half as many bins are refined
+_NO_BOUNDS, _NO_FRAMES = np.zeros(0), np.zeros(0, np.int64)
+
+
+class SpatialModel:
+    """The covariances of the background, which is class 0, and of the track in each column c, which is class c + 1."""
+
+    def __init__(self, framing: Framing, size: int, speech: SpeechModel, tuning: Tuning) -> None:
+        self.history = history = History(framing, size, tuning)
+        self._speech, self._seconds, self._tuning, self._size = speech, framing.seconds, tuning, size
+        tiles, frames = history.spectra.shape[:2]
+        classes, tile_hertz = len(speech.talkers.awake) + 1, history.hertz[LANES]
+        self._strength = tuning.prior_frames * (size / 4) ** tuning.prior_growth
+        self._voting = slice(*(round(hertz / tile_hertz) for hertz in _VOTING_HERTZ))
+        self.refined_tiles = refined = min(round(tuning.refined_hertz / (1 + (size > _LARGE)) / tile_hertz), tiles)
+        edges = np.linspace(0, refined, framing.parts + 1), np.linspace(refined, tiles, framing.parts + 1)
+        self._bass, self._treble = ([*map(slice, e, e[1:])] for e in (np.unique(e.astype(int)).tolist() for e in edges))
+        self.bands = self._bass + self._treble
+        self._ends = np.ascontiguousarray(band_of(history.hertz.reshape(-1, LANES)[:, [0, -1]]))
+        self._ramp = to_tiles(np.linspace(0, 1, LANES))
+        self._window = hann(round(framing.long_frame / framing.step))[1:] ** 2  # of a long frame, over the short ones
+
+        self._diffuse = zeros(tiles, size**2, LANES)
+        self.scatters, self.covariances = zeros(2, tiles, classes, size**2, LANES)
+        self.powers, self.counts = zeros(tiles, classes, LANES), zeros(classes)  # sums, and the segments in them
+        self.variances = zeros(refined, frames, classes, LANES)
+        self.weighted = zeros(refined if tuning.ica else 0, classes, size**2 + 1, LANES)
+        self.ages = np.zeros(classes)  # seconds for which each class has sounded
+        self._usual_shares = np.zeros(classes)  # of the talkers' bins, while each sounds
+        self.relevances = np.zeros(classes)  # the ARD gains
+        self._paths, self._shifts = zeros(classes, 3, size), zeros(classes, size)
+        self._rates, self._paces, self._voiced = zeros(classes, RATES), zeros(classes, PACES), np.zeros(classes, bool)
+        self._sounded = np.zeros((frames, classes), bool)
+        self._length = (1 + tuning.replays) * FRAMES_PER_SEGMENT
+        self._storage, self._room = zeros(tiles * 2 * self._length * classes * LANES), zeros(2, classes, size**2, LANES)
+        self.classes, self._evidence = np.zeros(1, np.int64), zeros(tiles, 2, self._length, 1, LANES)
+        self._weights = np.ones((self._length, 1), np.float32)
+        self.assume_field(np.ones((size, size)) - np.eye(size))
+
+    def assume_field(self, spans: np.ndarray) -> None:
+        """Set the diffuse field from the travel times `spans` (M, M) between microphones."""
+        amplitudes, hertz = self.history.sensitivities, self.history.hertz.astype(np.float32)
+        # The coherence is real, so its packed form is its upper triangle, scaled.
+        scales = pack(np.outer(amplitudes, amplitudes)).astype(np.float32)
+        upper = np.flatnonzero(scales)
+        coherence = scales[upper, None] * np.sinc(2 * spans.ravel()[upper, None].astype(np.float32) * hertz)
+        self._diffuse[:, upper] = to_tiles(coherence)
+        self._diffuse[:, :: self._size + 1] *= 1 + self._tuning.prior_white
+        if not self.counts[0]:
+            self.covariances[:, 0] = self._diffuse
+
+    def start(self, k: int, track: Track) -> None:
+        """Give class `k` to a new track, which is then what its direct path makes it."""
+        for sums in self.scatters, self.powers, self.weighted:
+            sums[:, k] = 0
+        self.variances[:, :, k] = self.counts[k] = self.ages[k] = self._rates[k] = 0
+        self._sounded[:, k], self._voiced[k] = True, track.kind == "speech"
+        self._usual_shares[k] = 0.5
+        self._read_path(k, track)
+        self._adopt(slice(None), _NO_FRAMES, np.array([k]))
+
+    def inherit(self, other: "SpatialModel", rows: list[int], k: int) -> None:
+        """Take class `k` from `other`, whose microphones include these: they are its `rows`."""
+        entries = (np.array(rows)[:, None] * other._size + rows).ravel()
+        self.scatters[:, k], self.covariances[:, k] = other.scatters[:, k, entries], other.covariances[:, k, entries]
+        self.powers[:, k], self.counts[k], self.ages[k] = other.powers[:, k], other.counts[k], other.ages[k]
+
+    def _read_path(self, k: int, track: Track) -> None:
+        path, common = self._paths[k], self.history.sensitivities
+        self._shifts[k] = track.trajectory.tdoa - path[0]
+        path[0], path[1] = track.trajectory.tdoa, 10 ** (track.trajectory.gains / 20)
+        # Gains are measured mainly in the treble, where a body may shadow a microphone. The bass is more even.
+        path[2] = np.minimum(np.maximum(path[1], common / _UNSHADOWED), common * _UNSHADOWED)
+
+    def infer(self, tracks: Mapping[int, Track], sounding: list[int], now: float) -> Iterator[None]:
+        """The masks and ARD gains of the newest frames and of some past ones. `tracks` are by class.
+
+        Only the classes that are `sounding`, or were in those frames, are looked at.
+        """
+        history, tuning, speech = self.history, self._tuning, self._speech
+        self._sounded[history.newest] = [k == 0 or k in sounding for k in range(len(self.counts))]
+        speeds = {k: tracks[k].trajectory.speed_at(now) for k in sounding}
+        self._frames = frames = history.choose(_STALE_SECONDS / (max(speeds.values(), default=0) + 1e-9))
+        sounded = self._sounded[frames].any(0).tolist()
+        self.classes = classes = np.array([0, *(k for k in tracks if sounded[k])])
+        for k in classes[1:].tolist():
+            self._read_path(k, tracks[k])
+            self._rates[k, MOTION_FADE] = tuning.motion_forgetting * speeds.get(k, 0) * self._seconds
+        priors = zeros(self._length, len(classes) + 1, BAND_TILES, LANES)
+        doubt = tuning.presence_doubt
+        steps = history.steps[frames]
+        class_priors(speech.presence, speech.odds, steps, self._window, classes, self._voiced, doubt, priors)
+        self._priors = priors.reshape(self._length, -1, BANDS)
+        shape = (len(self._diffuse), 2, self._length, len(classes), LANES)
+        self._evidence = self._storage[: math.prod(shape)].reshape(shape)
+        tiled = (history.spectra, history.angular, self._ends, self._diffuse, self.scatters, self._evidence)
+        for band in self.bands:
+            yield
+            likelihoods(
+                *(a[band] for a in tiled), self._ramp, self._frames_of(band), classes, self._priors, self._paths,
+                tuning.prior_blur, self._strength,
+            )  # fmt: skip
+        self._weights, self._shares = np.zeros((2, self._length, len(classes)), np.float32)
+        gains = np.zeros((1 + tuning.replays, len(classes)))
+        settings = (FRAMES_PER_SEGMENT, tuning.ard_rounds if tuning.ard else 1, tuning.ard_bins, tuning.ard_shape)
+        infer_gains(self._evidence[self._voting], *settings, self._weights, self._shares, gains, _NO_BOUNDS)
+        if not tuning.ard:
+            self._weights[:] = 1
+        self.relevances[:] = 0
+        self.relevances[classes] = gains[0] / gains[0].sum()
+
+    def _frames_of(self, band: slice) -> np.ndarray:
+        """Past frames are replayed only in the bins that are refined."""
+        return self._frames if band.start < self.refined_tiles else self._frames[:FRAMES_PER_SEGMENT]
+
+    def masks(self, tiles: int, learned: bool) -> np.ndarray:
+        """The posteriors of the newest frames: (tiles, frames, `classes`, LANES)."""
+        found = self._evidence[:tiles, 0, :FRAMES_PER_SEGMENT]
+        weighted = found if learned else found * self._weights[:FRAMES_PER_SEGMENT, :, None]
+        return weighted / (weighted.sum(2, keepdims=True) + 1e-30)
+
+    def learn(self) -> Iterator[None]:
+        """Update the covariances from what `infer` found."""
+        history, tuning, classes = self.history, self._tuning, self.classes
+        self._set_paces()
+        self._favour_the_soft()
+        # ARD decides among the talkers. Between them and the background, speech presence knows better.
+        self._weights[:, 0] = tuning.background_weight * self._weights.max(1)
+        for band in self.bands:
+            yield
+            frames = self._frames_of(band)
+            use = FRAMES_PER_SEGMENT / len(frames)
+            tiled = (history.spectra, history.angular, self._ends, self.scatters, self._evidence)
+            motion = (self._rates, self._shifts)
+            accumulate(
+                *(a[band] for a in tiled), self._ramp, frames, classes, self._priors, self._weights, use, *motion
+            )
+            if band.start >= self.refined_tiles:
+                self._adopt(band, frames, classes)
+                continue
+            weights = history.limits[frames] / len(frames)
+            tiled_model = (self._diffuse, self._evidence, self.covariances, self.variances, self.powers)
+            refine(
+                *(a[band] for a in (history.spectra, history.angular, *tiled_model)), self._room, frames, weights,
+                classes, self._paths, *motion, self._paces, tuning.prior_blur, tuning.renewal,
+            )  # fmt: skip
+            if tuning.ica:
+                tiled_ica = (a[band] for a in (history.spectra, self.variances, self.weighted))
+                weigh_frames(*tiled_ica, frames, weights, classes, self._rates, tuning.ica_floor)
+
+    def _set_paces(self) -> None:
+        """A class ages and forgets only while it sounds, so its model outlives any silence."""
+        tuning, seconds, full = self._tuning, self._seconds, 2 * self._tuning.active_share
+        self._soundings = np.minimum(self._shares, full).sum(0) / (full * self._length)
+        for k, sounding in zip(self.classes.tolist(), self._soundings.tolist(), strict=True):
+            sounding = sounding if k else 1.0
+            self.ages[k] += sounding * seconds
+            memory = min(
+                tuning.memory_seconds if k else tuning.noise_seconds, tuning.memory_growth * self.ages[k] + 0.3
+            )
+            fade = sounding * seconds / memory
+            self._rates[k, FADE] = fade
+            self.counts[k] = self.counts[k] * math.exp(-fade) + sounding
+            damping = tuning.damping + tuning.damping_growth * memory
+            self._paces[k] = tuning.step * (sounding > 0.05), damping, min(tuning.shrink * fade, 0.5)
+
+    def _favour_the_soft(self) -> None:
+        """A loud talker's class would otherwise grow until it covered a soft one's bins as well."""
+        talkers, shares = self.classes[1:], self._shares
+        if len(talkers) > 1:
+            dominance = (shares[:, 1:] / (1.1 - shares[:, :1])).sum(0) / self._length
+            usual = self._usual_shares[talkers]
+            usual += self._seconds / _USUAL_SECONDS * (dominance - self._soundings[1:] * usual)
+            self._usual_shares[talkers] = usual
+            self._weights[:, 1:] *= ((usual.max() + 0.1) / (usual + 0.1)) ** (self._tuning.balance * min(len(usual), 4))
+
+    def doubt(self) -> None:
+        """Forget most of each young class: it may hold some of a talker who has only now been found."""
+        trust = (self.ages / (self.ages + self._tuning.birth_doubt_seconds + 1e-9)) ** 2
+        for k in np.flatnonzero(self.ages[1:]) + 1:
+            for sums in self.scatters[:, k], self.powers[:, k], self.counts[k : k + 1], self.ages[k : k + 1]:
+                sums *= float(trust[k])
+
+    def _adopt(self, band: slice, frames: np.ndarray, classes: np.ndarray) -> None:
+        history = self.history
+        tiled = (history.spectra, history.angular, self._diffuse, self._evidence)
+        adopt_masks(
+            *(a[band] for a in (*tiled, self.covariances, self.scatters, self.powers)), frames,
+            history.limits[frames] / FRAMES_PER_SEGMENT, classes, self._paths, self._rates, self._tuning.prior_blur,
+            self._strength,
+        )  # fmt: skip

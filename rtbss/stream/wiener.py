@@ -1,0 +1,154 @@
+"""Each track's linear filter: the multichannel Wiener filter, made as good as it can be without the future.
+
+With P_k the covariance of class k and P that of all, w = P^-1 P_k e_r estimates the source as microphone r hears it.
+That filter needs far more of the future than the latency allows, and cutting it short would undo its nulls. So one
+step of ADMM is taken at each update, towards the least-squares filter among those with only the allowed lags:
+
+    w = (P + rho Q)^-1 (P_k e_r + rho Q (z - u)),    z = cut(w + u),    u <- leak (w + u - z)
+
+Q is P smoothed over frequency, which makes the cut nearly a projection in its metric.
+"""
+
+import numpy as np
+
+from rtbss.dsp.frames import backward, forward, scatter_bins
+from rtbss.dsp.hermitian import add_scaled, cholesky, entry, multiply, solve
+from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.lanes import LANES, conj, splat, total
+from rtbss.dsp.simd.views import complex_scratch, complexes, real_scratch, reals
+from rtbss.dsp.subband import causal_window, partition, partition_windows
+from rtbss.dsp.tiles import zeros
+from rtbss.stream.cacgmm import LOADING
+from rtbss.stream.framing import Framing
+from rtbss.stream.spatial_model import SpatialModel
+from rtbss.stream.tuning import Tuning
+
+_CUT, _DUAL = 0, 1  # z and u
+
+
+@kernel
+def wiener_filters(
+    covariances: np.ndarray,
+    powers: np.ndarray,
+    weighted: np.ndarray,
+    memory: np.ndarray,
+    filters: np.ndarray,
+    own: int,
+    weights: np.ndarray,
+    counts: np.ndarray,
+    prior: float,
+    ica: float,
+    rho: float,
+) -> None:
+    """Write w + u for class `own` to `filters` (tiles, references, M, 2, LANES), conjugated so that it multiplies x.
+
+    Class k's covariance is scaled by `weights`[k] and by its `powers` over `counts`[k]. A class that has seen little
+    gets a `prior` share of all the power. The part `ica` of the interference comes from `weighted`. That, and `memory`
+    (tiles, 2, references, M, 2, LANES) with z and u, may end before the other arrays do.
+    """
+    r, summed, out = reals(covariances), reals(powers), complexes(filters)
+    v, states = reals(weighted), complexes(memory)
+    size = out.shape[2]
+    mixed, metric = real_scratch(size * size), real_scratch(size * size)
+    factor, near = complex_scratch((size, size)), complex_scratch(size)
+    for tile in range(r.shape[0]):
+        level = splat(1e-25)
+        for i in range(size * size):
+            mixed[i] = 0.0
+        for k in range(len(weights)):
+            if weights[k] > 0:
+                level += summed[tile, k] / (counts[k] + 0.1)
+        for k in range(len(weights)):
+            if weights[k] > 0 and k != own:
+                power = (summed[tile, k] + level * (prior / (1 + counts[k]) if k else 1e-4)) / (counts[k] + 0.1)
+                add_scaled(mixed, power * weights[k], r[tile, k])
+        if tile < v.shape[0]:
+            seen = v[tile, own, size * size] + 1.0
+            for i in range(size * size):
+                mixed[i] += ica * ((v[tile, own, i] + mixed[i]) / seen - mixed[i])
+        power = (summed[tile, own] + level * (prior / (1 + counts[own]))) / (counts[own] + 0.1)
+        add_scaled(mixed, power, r[tile, own])
+        pulled = rho > 0 and tile < states.shape[0]
+        if pulled:
+            for i in range(size * size):
+                metric[i] = splat(total(mixed[i]) * (rho / LANES))
+                mixed[i] += metric[i]
+        cholesky(mixed, LOADING, factor)
+        for reference in range(out.shape[1]):
+            row = out[tile, reference]
+            for m in range(size):
+                row[m] = 0.0
+                if pulled:
+                    near[m] = conj(states[tile, _CUT, reference, m] - states[tile, _DUAL, reference, m])
+            if pulled:
+                multiply(metric, near, row)
+            for m in range(size):
+                row[m] += entry(r[tile, own], size, m, reference) * power
+            solve(factor, row)
+            for m in range(size):
+                row[m] = conj(row[m])
+                if pulled:
+                    row[m] += states[tile, _DUAL, reference, m]
+
+
+@kernel
+def realise(
+    filters: np.ndarray,
+    memory: np.ndarray,
+    reference: int,
+    window: np.ndarray,
+    leak: float,
+    lead: int,
+    windows: np.ndarray,
+    taps: np.ndarray,
+) -> None:
+    """Cut one filter to the lags of `window`, and write its subband `taps`, and its z and u in `memory`."""
+    channels, length, axis = filters.shape[2], len(window), np.ones(1, np.int64)
+    spectrum, impulse = (
+        np.zeros((channels, length // 2 + LANES), np.complex64),
+        np.empty((channels, length), np.float32),
+    )
+    for m in range(channels):
+        for tile in range(len(filters)):
+            for lane in range(LANES):
+                parts = filters[tile, reference, m]
+                spectrum[m, np.uint64(tile * LANES + lane)] = complex(parts[0, lane], parts[1, lane])
+    backward(spectrum, impulse, axis)
+    for m in range(channels):
+        for n in range(length):
+            impulse[m, n] *= window[n]
+    partition(impulse, lead, windows, taps, reference)
+    forward(impulse, spectrum, axis)
+    references, states, whole = filters.shape[1], complexes(memory), complexes(filters)
+    scatter_bins(spectrum, memory.reshape(len(memory), 2 * references, channels, 2, LANES), reference)
+    for tile in range(len(memory)):
+        for m in range(channels):
+            states[tile, _DUAL, reference, m] = (whole[tile, reference, m] - states[tile, _CUT, reference, m]) * leak
+
+
+class FilterDesigner:
+    """Call `solve` for every band, then `realise` for every reference."""
+
+    def __init__(self, framing: Framing, model: SpatialModel, references: int, tuning: Tuning) -> None:
+        self._framing, self._model, self._tuning = framing, model, tuning
+        size, columns = model.history.spectra.shape[2], len(model.counts) - 1
+        self._memory = zeros(columns, model.refined_tiles, 2, references, size, 2, LANES)
+        self._begun = [False] * columns
+        self._filters = zeros(framing.learned_tiles, references, size, 2, LANES)
+        self._window = causal_window(framing.hop, framing.lead, framing.taps, framing.long_frame) / framing.long_frame
+        self._windows = partition_windows(framing.hop, framing.taps)
+
+    def start(self, column: int) -> None:
+        self._begun[column] = False
+
+    def solve(self, column: int, band: slice, weights: np.ndarray) -> None:
+        """`weights` (all classes,) is how much each other class must be cancelled."""
+        model, tuning = self._model, self._tuning
+        tiled = (model.covariances, model.powers, model.weighted, self._memory[column], self._filters)
+        settings = (tuning.filter_prior, tuning.ica, tuning.causal_pull * self._begun[column])
+        wiener_filters(*(a[band] for a in tiled), column + 1, weights, model.counts, *settings)
+
+    def realise(self, column: int, reference: int, taps: np.ndarray) -> None:
+        shape = (self._window, self._tuning.causal_leak, self._framing.lead, self._windows)
+        realise(self._filters, self._memory[column], reference, *shape, taps)
+        self._begun[column] = True

@@ -1,0 +1,44 @@
+"""Every constant by which the tracker decides. Scores and odds are in nats, and distances in widths."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Constants:
+    # Births: a cluster of unassociated detections becomes a tentative track.
+    cluster_width: float = 0.8
+    cluster_seconds: float = 1.2  # for which detections wait to be clustered
+    birth_evidence: float = 18.0
+    sound_evidence: float = 150.0  # for a source that is not speech, which nothing else confirms
+    neighbour_width: float = 1.5  # from a track or from clutter, at which a birth needs twice the evidence
+    misfit_factor: float = 3.0  # on the evidence that a TDOA needs if no direction gives it, or only one far overhead
+    clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
+
+    # Confirming and retiring
+    confirm_odds: float = 3.0  # by the speech model, that a tentative track is a talker of its own
+    evidence_a_nat: float = 300.0  # of detections, which are far from independent, that add a nat to those odds
+    tentative_seconds: float = 1.0  # without a detection, after which it is retired
+    spare_tracks: int = 3  # beyond one a slot: tentative ones, ignored ones, and a person's second
+    vacant_seconds: float = 1.5  # of silence, before a person's slot may be taken
+    superseded_seconds: float = 3.0  # of a person's speech on other tracks, after which a silent one is retired
+    remembered_people: int = 32
+
+    # Following
+    gp: bool = True
+    follow_evidence: float = 12.0  # in a segment, to move a track
+    return_evidence: float = 30.0  # the same after a pause, when a neighbour's reflection must not drag it away
+    pause_seconds: float = 1.0
+    hurry_width: float = 0.45  # by which a track may trail its detections before the segment ends
+    widest_gate: float = 2.6
+
+    # Re-identification
+    merge_odds: float = 4.0  # a wrong merge is worse than a split
+    final_odds: float = 1.5  # the same at the end of a recording, when waiting can bring nothing more
+    stranger_odds: float = 2.5  # that a track far from a seated person's is someone else
+    walker_odds: float = 2.0  # that a track within a silent walker's reach is theirs
+    clear_share: float = 0.75  # of all talkers' power, from which a frame tells of one's voice
+    shift_angle: float = 0.6  # radians, by which seated people usually move when they do
+    return_odds: float = 2.5  # against one person, each time that the older of two speaks again from their own place
+    patience_seconds: float = 3.0  # of the younger's speech, after which the older would usually have answered
+    double_odds: float = 5.0  # for each second of two outputs at once, times their correlation over `double_level`
+    double_level: float = 0.45
