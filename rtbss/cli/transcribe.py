@@ -26,6 +26,7 @@ def command(
     language: Language = None,
     method: Annotated[str | None, option("--method", "NAME", "How audio is separated. Default: auto.")] = None,
     merge: Annotated[bool, option("--merge", None, "The files are the channels of one recording.")] = False,
+    join: Annotated[bool, option("--join", None, "The files are consecutive parts of one recording.")] = False,
     overwrite: Annotated[bool, option("--overwrite", None, "Replace another recording's results, and edits.")] = False,
     names: Names = None,
     settings: Settings,
@@ -37,8 +38,8 @@ def command(
     from rtbss.meeting.transcribe import transcribe
     from rtbss.meeting.whisper import DEFAULT_MODEL, Whisper
 
-    if len(inputs) > 1 and not merge:
-        raise InputError("`transcribe` takes one recording; if these files are its microphones, give --merge")
+    if len(inputs) > 1 and merge == join:
+        raise InputError("`transcribe` takes one recording; give either --merge for its channels, or --join for parts")
     if str(folder) == "-":
         raise InputError("`transcribe` writes a folder; its transcript.txt has the text")
     for path in inputs:
@@ -57,9 +58,9 @@ def command(
         from rtbss.offline.jobs import Job, run_job
 
         method = method or ("auto" if settings.focus is None else "stream")
-        job = Job(tuple(inputs), folder, method, settings, rate=rate, overwrite=overwrite, names=names)
+        job = Job(tuple(inputs), folder, method, settings, rate=rate, overwrite=overwrite, names=names, join=join)
         with progress_bar(f"Separating with {method}") as progress:
-            notes = run_job(plan_jobs(job, merge)[0], progress).notes
+            notes = run_job(plan_jobs(job, together=True)[0], progress).notes
         for note in notes:
             complain(note)
     with progress_bar(f"Transcribing with {whisper.name}") as progress:

@@ -40,10 +40,10 @@ class Block:
 
 
 def listen(device: str | None = None, **options: Any) -> Iterator[Block]:
-    """Separate what a sound card hears, and yield it as it comes.
+    """Separate what a sound device hears, and yield it as it comes.
 
     `options` are the keywords of `rtbss.Separator` and the fields of `rtbss.live.plan.Plan`, such as `seconds`,
-    `record`, or `file` to play a recording in place of a card. The engine has its own process, so a slow loop body
+    `record`, or `file` to play a recording in place of a device. The engine has its own process, so a slow loop body
     costs no input; it ends when the iterator is closed or dropped. Its warnings come through `warnings`.
     """
     return _blocks(_plan("listen", device, options))
