@@ -25,13 +25,14 @@ from rtbss.recognition.clips import sounding, training_frames
 from rtbss.recognition.foreground import covariances_of, foreground
 from rtbss.recognition.mel import MelBank
 from rtbss.recognition.propagation import Bands, Propagation
-from rtbss.recognition.uncertainty import bands_of
+from rtbss.recognition.speech import Speech, SpokenClip
+from rtbss.recognition.uncertainty import Posterior, bands_of
 from rtbss.settings import Settings
 
 RATE = 16000  # clips at higher rates are brought down to it: the features end at 7.6 kHz
 LONGEST_MINUTES = 30  # of one clip
 _SEPARATED_AT_ONCE = 60  # seconds
-_AUDIO = {*SUFFIXES, ".m4a", ".aac", ".wma", ".webm"}  # the last four get a line on how to convert them
+_Sound = tuple[np.ndarray, Posterior | None]  # (samples,), and its uncertainty if it has been separated
 
 
 class Listener:
@@ -69,16 +70,25 @@ class Listener:
         audio = audio - np.median(audio, axis=0)
         return audio / (abs(audio).max() or 1), reader.rate
 
-    def bands(self, audio: np.ndarray, rate: int, path: Path) -> Bands:
-        """All frames of a clip's one channel, or of the sound that is separated from its several."""
-        bank = MelBank(rate)
+    def sounds(self, audio: np.ndarray, rate: int, path: Path) -> list[_Sound]:
+        """A clip's one channel; or, part by part, the sound that is separated from its several."""
         if audio.shape[1] == 1:
-            return bands_of(bank, audio[:, 0])
+            return [(audio[:, 0], None)]
         for given, form in zip(self._paths, self._formats, strict=True):
             if given and form != (audio.shape[1], rate):
                 raise InputError(f"{path} and {given} differ in their microphones or their rate")
         parts = (part for part in np.array_split(audio, 1 + len(audio) // (_SEPARATED_AT_ONCE * rate)) if part.any())
-        return Bands.join([bands_of(bank, *foreground(p, rate, *self._covariances), self._propagation) for p in parts])
+        return [foreground(part, rate, *self._covariances) for part in parts]
+
+    def bands(self, sounds: list[_Sound], rate: int, states: int) -> Bands:
+        """Their frames, without the silences."""
+        return sounding(Bands.join([bands_of(MelBank(rate), *sound, self._propagation) for sound in sounds]), states)
+
+    def speech(self, sounds: list[_Sound], clips: list[SpokenClip]) -> Speech | None:
+        """The frames in which someone speaks, if anyone does. `clips` are the same sounds."""
+        pairs = zip(sounds, clips, strict=True)
+        parts = [clip.speech(posterior, self._propagation) for (_, posterior), clip in pairs if clip.has_speech]
+        return Speech.of(parts) if parts else None
 
 
 def _visible(path: Path, root: Path) -> bool:
@@ -91,7 +101,7 @@ def labelled_files(folder: Path) -> dict[str, list[Path]]:
         raise InputError(f"{folder} is not a folder; it must hold one subfolder of clips for each label")
     labels: dict[str, list[Path]] = {}
     for subfolder in sorted(path for path in folder.iterdir() if path.is_dir() and _visible(path, folder)):
-        files = [path for path in subfolder.rglob("*") if path.suffix.lower() in _AUDIO and _visible(path, folder)]
+        files = [path for path in subfolder.rglob("*") if path.suffix.lower() in SUFFIXES and _visible(path, folder)]
         if not files:
             raise InputError(f"{subfolder} holds no audio files; put clips in it, or remove it")
         check_label(label := unicodedata.normalize("NFC", subfolder.name))
@@ -111,19 +121,28 @@ def train_files(
     seed: int = 0,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Classifier:
-    """With `rooms`, each one-channel clip is also learned as it would sound in a room."""
+    """With `rooms`, each one-channel clip is also learned as it would sound in a room.
+
+    If most clips of every label are speech, and there are no states, the labels are taken for people's voices.
+    """
     listener, random = listener or Listener(), np.random.default_rng(seed)
     recordings: dict[str, list[list[Bands]]] = {label: [] for label in files}
+    spoken: dict[str, list[list[Bands]]] = {label: [] for label in files}
     paths = [(label, path) for label, own in files.items() for path in own]
     for done, (label, path) in enumerate(paths, 1):
         audio, rate = listener.read(path)
         if not audio.any():
             raise InputError(f"{path} is silent; remove it")
-        if rooms and audio.shape[1] == 1:
-            recordings[label].append(training_frames(audio[:, 0], rate, random, states))
-        else:
-            recordings[label].append([sounding(listener.bands(audio, rate, path), states)])
+        sounds, in_rooms = listener.sounds(audio, rate, path), rooms and audio.shape[1] == 1
+        recordings[label].append(
+            training_frames(audio[:, 0], rate, random, states) if in_rooms else [listener.bands(sounds, rate, states)]
+        )
+        heard = [SpokenClip.of(sound, rate) for sound, _ in sounds if states == 1]
+        if any(clip.is_speech for clip in heard) and (speech := listener.speech(sounds, heard)):
+            spoken[label].append([speech, heard[0].in_a_room(random)] if in_rooms else [speech])
         progress(0.6 * done / len(paths))
+    if all(2 * len(spoken[label]) > len(own) for label, own in recordings.items()):
+        recordings = spoken
     learn = partial(train, states=states, components=components or max(1, COMPONENTS // states), seed=seed)
     clips = {label: [clip for copies in own for clip in copies] for label, own in recordings.items()}
     model = learn(clips, progress=lambda done: progress(0.6 + 0.25 * done))
@@ -136,4 +155,10 @@ def predict_file(model: Classifier, path: Path, listener: Listener | None = None
     audio, rate = listener.read(path)
     if not audio.any():
         return Verdict(UNKNOWN, 1.0)
-    return model.verdict(model.evidence(sounding(listener.bands(audio, rate, path), model.states)), closed)
+    sounds = listener.sounds(audio, rate, path)
+    if model.voices is not None:
+        if speech := listener.speech(sounds, [SpokenClip.of(sound, rate) for sound, _ in sounds]):
+            return model.verdict(model.evidence(speech), closed)
+        if not closed:
+            return Verdict(UNKNOWN, 1.0)
+    return model.verdict(model.evidence(listener.bands(sounds, rate, model.states)), closed)

@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,11 +75,13 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda done: None) -> 
     if job.features and "uncertainty" in method.options and options.get("uncertainty", "none") == "none":
         options = options | {"uncertainty": "wiener"}
     with _opened(job) as (audio, settings):
-        run = Run(audio, method, settings, options, job.rate, job.seed)
+        # A name is followed among all of the engine's outputs, once they have been named.
+        unfocused = replace(settings, focus=None) if settings.focus_name and method.row.live else settings
+        run = Run(audio, method, unfocused, options, job.rate, job.seed)
         defaults = {name: option.default for name, option in method.options.items()}
         facts: dict[str, Any] = {"method": method.name, "settings": settings.as_json(), "options": defaults | options}
         facts |= {"seed": job.seed, "inputs": job.inputs, "notes": run.notes}
-        names = FileNames(job.inputs[0], run.rate, job.names)
+        names = FileNames(job.inputs[0], run.rate, job.names, settings.focus_name)
         with OutputFolder(
             job.folder, run.rate, facts, inputs=job.inputs, protected=job.protected, overwrite=job.overwrite
         ) as out:

@@ -4,24 +4,33 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rtbss.dsp.reader import resampled
+from rtbss.errors import InputError
 from rtbss.io.recording import Event, Recording, is_recording, open_recording
 from rtbss.meeting.recorded_names import NameLog, NameMatcher, began_with_session
 from rtbss.methods.stream import run_engine
 from rtbss.results import Piece
 from rtbss.settings import Settings
+from rtbss.stream.focus import Focus
 
 
 class FileNames:
-    """Pass the pieces through `heard`, and then take the `final` names, which hold from the file's start."""
+    """Pass the pieces through `heard`, and then take the `final` names, which hold from the file's start.
 
-    def __init__(self, input: Path, rate: int, model: Path | None) -> None:
-        self._namer = self._matcher = None
+    With a `focus`, a name in the `model`, only that person's output is passed on.
+    """
+
+    def __init__(self, input: Path, rate: int, model: Path | None, focus: str | None = None) -> None:
+        self._namer = self._matcher = self._focus = None
+        self._was_heard = False
+        if focus and not model:
+            raise InputError(f"to follow the voice of {focus}, give the model that knows it with --names")
         if model:
             from rtbss.recognition.model_file import load_model
             from rtbss.recognition.naming import Namer
 
-            self._namer = Namer(rate, load_model(model))
-        if is_recording(input):
+            self._namer = Namer(rate, voices := load_model(model))
+            self._focus = Focus(voices.label_like(focus)) if focus else None
+        if is_recording(input) and not focus:
             with open_recording(input) as recording:
                 matcher = NameMatcher(recording.events, rate, same_ids=False)
                 if matcher.has_names and not matcher.has_levels and began_with_session(input):
@@ -32,10 +41,17 @@ class FileNames:
         for piece in pieces:
             if self._matcher:
                 self._matcher.feed(piece)
-            yield self._namer.feed(piece) if self._namer else piece
+            piece = self._namer.feed(piece) if self._namer else piece
+            piece = self._focus.feed(piece) if self._focus else piece
+            self._was_heard |= any(piece.ids)
+            yield piece
 
     def final(self, notes: list[str]) -> dict[int, str]:
         """By id. A typed name overrules the model's. One that fits nobody is added to `notes`."""
+        if self._focus:
+            if not self._was_heard:
+                notes.append(f"the voice of {self._focus.target} was not heard")
+            return {}
         names = self._namer.names() if self._namer else {}
         if self._matcher:
             self._matcher.compare()

@@ -1,9 +1,13 @@
-"""Labelled classes, and a background class that stands for every sound they have not met."""
+"""Labelled classes, and a background class that stands for every sound they have not met.
+
+A model of voices has two more witnesses. People in general, as a second background, keep a model of few voices from
+taking every stranger for one of them. And each voice's embedding errs in other ways than its mixture does.
+"""
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +17,9 @@ from rtbss.recognition.gaussians import Gaussians
 from rtbss.recognition.markov import Markov, fit, follow, log_sum
 from rtbss.recognition.mel import BANDS, HIGHEST, cosines, to_mel
 from rtbss.recognition.propagation import Bands, Cepstra
+from rtbss.recognition.speech import Speech
+from rtbss.speech.network import FOLDER
+from rtbss.speech.voice import Voice
 
 UNKNOWN = "unknown"
 CEPSTRA = 25
@@ -26,7 +33,16 @@ _MOST_A_FRAME = 4.0  # nats: no click may outvote the speech
 _SHARPNESS = 0.33  # from the mean log ratio times the root of the frames, to log odds
 _FRAMES_AT_ONCE = 4096
 _FOLDS, _ENOUGH_SCORES = 3, 40
-_Learned: TypeAlias = tuple[Markov, np.ndarray, float]  # a class, its examples and its threshold
+EMBEDDING = 64  # numbers in a voice's
+_EMBEDDING_WEIGHT = 1.6  # of its cosine, against the mixtures' score
+_EMBEDDING_SECONDS = 1.0  # of speech, at which half of an embedding is chance
+_OTHER_VOICE, _VETO_SLOPE = 0.25, 5.0  # a lower cosine rules a label out, whatever the mixtures say
+# Each is (for very many labels, for one), and in between goes with 1 / labels. Among few labels a voice is much of its
+# own background, which lowers every score; and a stranger has fewer to be mistaken for.
+_CAUTION = (0.2, -0.35)  # added to the thresholds
+_SAME_VOICE = (0.65, 0.45)  # the cosine that speaks neither for nor against
+_VOICE_SHARPNESS = 1.0  # from a margin times the root of the frames, to log odds
+_Learned: TypeAlias = tuple[Markov, np.ndarray, float, np.ndarray]  # a class, its examples, threshold and embedding
 
 
 def _features(clips: Sequence[Bands], states: int) -> Cepstra:
@@ -53,6 +69,13 @@ def _background(examples: np.ndarray) -> Markov:
     return fit(Cepstra(frames), [len(frames)], 1, COMPONENTS, _ITERATIONS, 0)
 
 
+@cache
+def _people() -> Markov:
+    """One mixture for the voices of several hundred people, in many rooms. training/background.py makes it."""
+    with np.load(FOLDER / "background.npz", allow_pickle=False) as stored:
+        return Markov(np.ones((1, 1)), *(stored[name].astype(float) for name in ("weights", "means", "variances")))
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Sums over frames of each class's log likelihood ratio to the background."""
@@ -60,11 +83,12 @@ class Evidence:
     ratios: np.ndarray  # (labels,)
     sizes: np.ndarray  # the sums of their magnitudes
     frames: float
+    voice: Voice = field(default_factory=Voice)
 
     def after(self, earlier: "Evidence", keep: float = 1.0) -> "Evidence":
-        return Evidence(
-            *(new + keep * old for new, old in zip(vars(self).values(), vars(earlier).values(), strict=True))
-        )
+        voice = self.voice + Voice(keep * earlier.voice.summed, keep * earlier.voice.seconds)
+        ratios, sizes = self.ratios + keep * earlier.ratios, self.sizes + keep * earlier.sizes
+        return Evidence(ratios, sizes, self.frames + keep * earlier.frames, voice)
 
     @property
     def scores(self) -> np.ndarray:
@@ -85,6 +109,13 @@ class Classifier:
     examples: np.ndarray  # (labels, frames, coefficients) shuffled: with them the background can take in a new label
     thresholds: np.ndarray  # (labels,) a lower score is UNKNOWN
     background: Markov
+    voices: np.ndarray | None = None  # (labels, EMBEDDING) of unit length, or 0 where unknown; None for other sounds
+
+    def as_voices(self) -> "Classifier":
+        """For labels that are taken to be people, though they were not learned as such."""
+        if self.voices is not None or self.states > 1:
+            return self
+        return replace(self, voices=np.zeros((len(self.labels), EMBEDDING)))
 
     @property
     def states(self) -> int:
@@ -100,33 +131,54 @@ class Classifier:
     @cached_property
     def _mixtures(self) -> tuple[Gaussians, np.ndarray]:
         """The Gaussians of all classes and then the background's, and their log weights."""
-        models, size = (*self.classes, self.background), self.background.means.shape[-1]
+        backgrounds = [self.background] if self.voices is None else [self.background, _people()]
+        models, size = (*self.classes, *backgrounds), self.background.means.shape[-1]
         means = np.concatenate([one.means.reshape(-1, size) for one in models])
         variances = np.concatenate([one.variances.reshape(-1, size) for one in models])
         weights = np.concatenate([one.weights.ravel() for one in models])
+        weights[len(self.classes) * self.classes[0].weights.size :] /= len(backgrounds)
         return Gaussians(means, variances), np.log(weights).astype(np.float32)
 
     def evidence(self, clip: Bands) -> Evidence:
         """Uncertainty decoding of one clip."""
+        voice = clip.voice if isinstance(clip, Speech) else Voice()
         if len(clip) > _FRAMES_AT_ONCE:
-            return self.evidence(clip[: len(clip) // 2]).after(self.evidence(clip[len(clip) // 2 :]))
+            halves = self.evidence(clip[: len(clip) // 2]).after(self.evidence(clip[len(clip) // 2 :]))
+            return replace(halves, voice=voice)
         gaussians, log_weights = self._mixtures
         joint = gaussians.log_densities(_features([clip], self.states)) + log_weights
-        own, background = joint[:, : -self.background.weights.size], joint[:, -self.background.weights.size :]
+        own, background = np.split(joint, [len(self.classes) * self.classes[0].weights.size], axis=1)
         logs = log_sum(own.reshape(len(clip), len(self.classes), self.states, -1))
         if self.states == 1:
             ratios = np.clip(logs[:, :, 0].T - log_sum(background), -_MOST_A_FRAME, _MOST_A_FRAME)
         else:  # not clipped: a wrong course shows in a few frames only
             courses = [follow(logs[:, n], one.transitions)[0] for n, one in enumerate(self.classes)]
             ratios = courses - log_sum(background)
-        return Evidence(ratios.sum(1), abs(ratios).sum(1), len(clip))
+        return Evidence(ratios.sum(1), abs(ratios).sum(1), len(clip), voice)
+
+    def margins(self, evidence: Evidence) -> np.ndarray:
+        """(labels,) by how much each score passes its threshold."""
+        margins, voice = evidence.scores - self.thresholds, evidence.voice
+        if self.voices is None:
+            return margins
+        caution, same_voice = (np.interp(1 / len(self.labels), (0, 1), ends) for ends in (_CAUTION, _SAME_VOICE))
+        margins = margins - caution
+        # Chance adds to the length of a short stretch's embedding, and so shrinks every cosine.
+        cosines = self.voices @ (voice.summed + np.zeros(EMBEDDING)) / (np.linalg.norm(voice.summed) + 1e-30)
+        cosines *= np.sqrt(1 + _EMBEDDING_SECONDS / (voice.seconds + _EMBEDDING_SECONDS / 3))
+        both = margins + _EMBEDDING_WEIGHT * (cosines - same_voice)
+        both = np.minimum(both, _VETO_SLOPE * (cosines - _OTHER_VOICE))
+        return np.where(self.voices.any(1), both, margins)
 
     def verdict(self, evidence: Evidence, closed: bool = False) -> Verdict:
         """The best label or, unless the set of labels is `closed`, UNKNOWN."""
-        stranger = (self.thresholds * evidence.sizes)[evidence.ratios.argmax()]
-        sums = evidence.ratios if closed else np.append(evidence.ratios, stranger)
-        odds = sums * _SHARPNESS / evidence.frames**0.5
-        return Verdict((*self.labels, UNKNOWN)[sums.argmax()], float(np.exp(odds.max() - log_sum(odds))))
+        if self.voices is None:
+            stranger = (self.thresholds * evidence.sizes)[evidence.ratios.argmax()]
+            odds = np.append(evidence.ratios, stranger) * _SHARPNESS / evidence.frames**0.5
+        else:
+            odds = np.append(self.margins(evidence), 0) * _VOICE_SHARPNESS * evidence.frames**0.5
+        odds = odds[:-1] if closed else odds
+        return Verdict((*self.labels, UNKNOWN)[odds.argmax()], float(np.exp(odds.max() - log_sum(odds))))
 
 
 def check_label(label: str) -> None:
@@ -140,13 +192,16 @@ def _learn(clips: Sequence[Bands], states: int, components: int, seed: int) -> _
     features = _features(clips, states)
     model = fit(features, [len(clip) for clip in clips], states, components, _ITERATIONS, seed)
     order = np.resize(np.random.default_rng(seed).permutation(len(features.mean)), _EXAMPLES)
-    return model, features.mean[order], np.interp(len(features.mean), list(_THRESHOLDS), list(_THRESHOLDS.values()))
+    threshold = np.interp(len(features.mean), list(_THRESHOLDS), list(_THRESHOLDS.values()))
+    voice = sum((clip.voice.summed for clip in clips if isinstance(clip, Speech) and states == 1), np.zeros(EMBEDDING))
+    return model, features.mean[order], threshold, voice / (np.linalg.norm(voice) or 1)
 
 
 def _assemble(learned: Mapping[str, _Learned]) -> Classifier:
-    classes, frames, thresholds = zip(*learned.values(), strict=True)
+    classes, frames, thresholds, voices = zip(*learned.values(), strict=True)
     examples = np.array(frames)
-    return Classifier(tuple(learned), classes, examples, np.array(thresholds), _background(examples))
+    embeddings = np.array(voices) if np.any(voices) else None
+    return Classifier(tuple(learned), classes, examples, np.array(thresholds), _background(examples), embeddings)
 
 
 def train(
@@ -170,7 +225,9 @@ def enrol(model: Classifier | None, label: str, clips: Sequence[Bands]) -> Class
     check_label(label)
     if model is None:
         return train({label: clips})
-    learned = dict(zip(model.labels, zip(model.classes, model.examples, model.thresholds, strict=True), strict=True))
+    voices = np.zeros((len(model.labels), EMBEDDING)) if model.voices is None else model.voices
+    parts = zip(model.classes, model.examples, model.thresholds, voices, strict=True)
+    learned = dict(zip(model.labels, parts, strict=True))
     learned[label] = _learn(clips, model.states, model.classes[0].weights.shape[1], 0)
     return _assemble(learned)
 
@@ -194,5 +251,5 @@ def leniency(
             }
         )
         for index, (label, own) in enumerate(recordings.items()):
-            scores += [model.evidence(own[n][0]).scores[index] - model.thresholds[index] for n in held[label]]
+            scores += [model.margins(model.evidence(own[n][0]))[index] for n in held[label]]
     return max(0.0, -float(np.percentile(scores, 10))) if scores else 0.0

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from rtbss.errors import InputError, OutputError, writing
-from rtbss.recognition.classifier import CEPSTRA, Classifier
+from rtbss.recognition.classifier import CEPSTRA, EMBEDDING, Classifier
 from rtbss.recognition.markov import Markov
 from rtbss.rewriting import replacing
+from rtbss.speech.network import FOLDER
 
 FORMAT, VERSION = "rtbss-classifier", 1
 _LARGEST = 1 << 30  # bytes, unpacked: some thousands of labels
@@ -37,6 +38,8 @@ def save_model(model: Classifier, path: Path) -> None:
     arrays |= {f"background_{name}": getattr(model.background, name) for name in _PARAMETERS}
     facts = {"format": FORMAT, "version": VERSION, "labels": model.labels, "thresholds": model.thresholds}
     arrays |= {name: np.array(value) for name, value in facts.items()}
+    if model.voices is not None:
+        arrays |= {"voices": model.voices, "embedder": np.array(_embedder())}
     with writing(path):
         path.resolve().parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, private=True) as draft, draft.open("wb") as file:
@@ -68,7 +71,19 @@ def _classifier(data: np.lib.npyio.NpzFile) -> Classifier:
     thresholds = data["thresholds"].astype(float, casting="same_kind").reshape(len(classes))
     if not np.isfinite(thresholds).all():
         raise ValueError
-    return Classifier(tuple(labels.tolist()), classes, examples, thresholds, background)
+    voices = None
+    if "voices" in data and size < CEPSTRA:
+        voices = np.zeros((len(classes), EMBEDDING))
+        if str(data["embedder"]) == _embedder():
+            voices = data["voices"].astype(float, casting="same_kind").reshape(voices.shape)
+        if not np.isfinite(voices).all():
+            raise ValueError
+    return Classifier(tuple(labels.tolist()), classes, examples, thresholds, background, voices)
+
+
+def _embedder() -> str:
+    """Embeddings mean something only to the weights that made them. With others, the mixtures decide alone."""
+    return f"{zlib.crc32((FOLDER / 'voice.npz').read_bytes()):08x}"
 
 
 def load_model(path: Path) -> Classifier:

@@ -1,12 +1,15 @@
 import json
+import sys
 
 import numpy as np
 import pytest
 import soundfile as sf
+from rtbss.offline.scenes.noises import clatter, machine
 from scipy.signal import chirp
 
 from rtbss.offline.simulate import Talker, simulate
 from tests.support.command import rtbss
+from tests.support.measures import si_sdr
 from tests.support.scenes import geometry, scene
 from tests.support.speech import speech
 
@@ -64,6 +67,44 @@ def test_a_noisy_multichannel_clip_is_separated_first(model, tmp_path):
         "two or more microphones"
         in rtbss("classify", "predict", model, clips[0], "--seat", seat, "--channels", 1).complaint
     )
+
+
+@pytest.mark.parametrize("enrolled_in_noise", [False, True])
+def test_one_voice_is_told_from_others_and_from_the_noise_of_its_room(tmp_path, enrolled_in_noise):
+    random = np.random.default_rng(0)
+    noise = sum(
+        sound / sound.std() for sound in (machine(16000 * 30, 16000, random), clatter(16000 * 30, 16000, random))
+    )
+
+    def in_noise(audio):
+        return audio + 0.015 * np.roll(noise, random.integers(len(noise)))[: len(audio)]
+
+    said = np.pad(speech(1, 16, start=8), 16000 * 3)
+    write(tmp_path / "voices" / "Ann" / "a.wav", in_noise(said) if enrolled_in_noise else said)
+    assert rtbss("classify", "train", tmp_path / "voices", "-o", tmp_path / "m.npz").code == 0
+    clips = [speech(1, 6), speech(0, 6), speech(2, 6), 0 * said]
+    files = [write(tmp_path / f"{n}.wav", in_noise(clip)) for n, clip in enumerate(clips)]
+    assert labels(tmp_path / "m.npz", *files) == ["Ann"] + ["unknown"] * 3
+
+
+def test_a_model_is_private_and_works_with_no_embeddings_or_with_foreign_ones(model, tmp_path):
+    assert sys.platform == "win32" or model.stat().st_mode & 0o777 == 0o600
+    arrays = dict(np.load(model))
+    np.savez(tmp_path / "foreign.npz", **arrays | {"embedder": "other", "voices": arrays["voices"][::-1]})
+    np.savez(tmp_path / "plain.npz", **{name: arrays[name] for name in arrays.keys() - {"voices", "embedder"}})
+    clips = [write(tmp_path / f"{n}.wav", speech(n, 6)) for n in range(3)]
+    assert labels(tmp_path / "foreign.npz", *clips) == labels(tmp_path / "plain.npz", *clips) == list(NAMES)
+
+
+@pytest.mark.parametrize("command", [("separate",), ("replay", "--fast")])
+def test_the_focus_on_a_name_carries_that_voice_alone(model, tmp_path, command):
+    room = scene(seconds=12, turns=(((0, 5), (9, 12)), ((4, 12),)))
+    words = *command, write(tmp_path / "mix.wav", room.mix), "--names", model, "-o", tmp_path / "out", "--focus"
+    assert "the model has Cori, Jo, Łucja B" in rtbss(*words, "Zed").complaint
+    assert rtbss(*words, "łucja b").code == 0
+    (output,) = (sf.read(file)[0] for file in (tmp_path / "out").glob("source*.wav"))
+    assert not output[: 4 * 16000].any()
+    assert si_sdr(room.references[7 * 16000 :, 1], output[7 * 16000 :]) > 6
 
 
 def test_states_tell_events_that_differ_only_in_their_course(tmp_path):

@@ -9,6 +9,8 @@ from rtbss.methods.stream import run_engine
 from rtbss.recognition.classifier import enrol, train
 from rtbss.recognition.clips import training_frames
 from rtbss.recognition.naming import Namer
+from rtbss.recognition.speech import SpokenClip
+from rtbss.results import Piece, Snapshot, SourceState
 from rtbss.settings import Settings
 from tests.support.measures import si_sdr
 from tests.support.scenes import scene
@@ -21,7 +23,8 @@ NAMES = ("Jo", "Łucja", "Cori")
 def model(*voices):
     """From speech that the meeting does not hold."""
     random = np.random.default_rng(0)
-    return train({NAMES[n]: training_frames(speech(n, 10, start=10), 16000, random) for n in voices})
+    clips = {NAMES[n]: SpokenClip.of(speech(n, 10, start=10), 16000) for n in voices}
+    return train({name: [clip.speech(), clip.in_a_room(random)] for name, clip in clips.items()})
 
 
 @cache
@@ -57,3 +60,25 @@ def test_a_stranger_has_no_name_until_it_is_enrolled():
     namer.use(enrol(namer.model, "Guest", namer.voice(stranger).clips()))
     named = [namer.feed(piece) for piece in pieces]
     assert (names_of(named, known), names_of(named, stranger)) == ({"Jo"}, {"Guest"})
+
+
+def test_a_model_without_embeddings_still_names_its_voices():
+    random, (pieces, ids) = np.random.default_rng(0), meeting()
+    plain = train({NAMES[n]: training_frames(speech(n, 10, start=10), 16000, random) for n in range(3)})
+    named = list(map(Namer(16000, plain).feed, pieces))
+    assert plain.voices is None and [names_of(named, id, since=6) for id in ids] == [{"Jo"}, {"Łucja"}]
+
+
+def test_a_name_follows_a_merge_and_outlasts_a_slot():
+    namer, voice, now = Namer(16000, model(0, 1)), speech(0, 4), 0
+
+    def hear(id, audio, merges=()):
+        nonlocal now
+        start, now = now, now + len(audio)
+        snapshot = Snapshot(now / 16000, (SourceState(id, 1, float(audio.any())),), merges=merges)
+        return namer.feed(Piece(start, (id,), audio[:, None], audio, None, (snapshot,))).snapshots[0].sources[0].name
+
+    silence = np.zeros(4000, np.float32)
+    assert [hear(4, voice), hear(2, silence), hear(4, silence)] == ["Jo", None, "Jo"]
+    assert hear(2, silence, merges=((4, 2),)) == "Jo"
+    assert namer.names() == {2: "Jo"}

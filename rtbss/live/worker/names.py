@@ -16,7 +16,7 @@ from rtbss.meeting.recorded_names import NameLog, NameMatcher, began_with_sessio
 from rtbss.results import Piece, Snapshot, final_ids
 
 if TYPE_CHECKING:
-    from rtbss.recognition.naming import Namer, Voice
+    from rtbss.recognition.naming import Namer, RecentSpeech
 
 
 class Names:
@@ -92,7 +92,7 @@ class Names:
     def finished(self) -> bool:
         return not any(thread.is_alive() for thread in self._enrolments)
 
-    def _learn(self, namer: "Namer", voice: "Voice", name: str, path: Path) -> None:
+    def _learn(self, namer: "Namer", voice: "RecentSpeech", name: str, path: Path) -> None:
         from rtbss.recognition.classifier import enrol
         from rtbss.recognition.model_file import load_model, save_model
 

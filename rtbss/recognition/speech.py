@@ -1,0 +1,94 @@
+"""The speech in a clip, without its pauses and its noise: a voice must not be learned, or judged, by its room."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtbss.dsp.stft import frame_size, istft, stft
+from rtbss.dsp.tiles import to_tiles
+from rtbss.recognition.clips import in_a_room, sounding
+from rtbss.recognition.mel import MelBank
+from rtbss.recognition.propagation import Bands, Propagation
+from rtbss.recognition.uncertainty import Posterior, bands_of
+from rtbss.speech.bands import FRAME_SECONDS, band_of
+from rtbss.speech.presence import SHARE, Presence
+from rtbss.speech.voice import Voice
+
+LEAST_SHARE = 0.25  # of a clip's power or time that is speech, for the clip to count as someone's voice
+LEAST_SECONDS = 0.2
+CLEAN_SHARE = 0.97  # a clip with more has no uncertainty worth its cost
+_SURE_NATS = 1.0  # the odds at which a frame is speech
+_LEAD_IN_SECONDS = 1.0  # the model is run over so much of a clip first, to learn its floor
+_FRAMES_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Speech(Bands):
+    """Frames that are known to be one person's speech, with the embedding of their voice."""
+
+    voice: Voice
+
+    @staticmethod
+    def of(parts: "list[Speech]") -> "Speech":
+        bands = Bands.join(list(parts))
+        return Speech(bands.mean, bands.spread, sum((part.voice for part in parts), Voice()))
+
+
+@dataclass(frozen=True, eq=False)
+class SpokenClip:
+    rate: int
+    audio: np.ndarray  # (samples,) as it was given
+    denoised: np.ndarray
+    speaking: np.ndarray  # (samples,) bool
+
+    @classmethod
+    def of(cls, audio: np.ndarray, rate: int) -> "SpokenClip":
+        size = frame_size(FRAME_SECONDS, rate)
+        spectra = stft(audio[:, None], size, size // 2)
+        lead_in = spectra[: round(_LEAD_IN_SECONDS * rate / (size // 2))][::-1]
+        frames = np.concatenate([lead_in, spectra, np.zeros((_FRAMES_AT_ONCE, *spectra.shape[1:]), spectra.dtype)])
+        presence, shares, odds = None, [], []
+        for start in range(0, len(lead_in) + len(spectra), _FRAMES_AT_ONCE):
+            tiles = to_tiles(frames[start : start + _FRAMES_AT_ONCE, :, :-1])
+            presence = presence or Presence(rate, size, len(tiles), _FRAMES_AT_ONCE)
+            presence.process(tiles)
+            shares.append(presence.bands[:, SHARE].reshape(_FRAMES_AT_ONCE, -1).copy())
+            odds.append(presence.odds[:, 0].copy())
+        own = slice(len(lead_in), len(lead_in) + len(spectra))
+        gains = np.concatenate(shares)[own, None][..., band_of(np.fft.rfftfreq(size, 1 / rate))]
+        speaking = np.repeat(np.concatenate(odds)[own] > _SURE_NATS, size // 2)[size // 4 :][: len(audio)]
+        return cls(rate, audio, istft(spectra * gains, size // 2, len(audio))[:, 0], speaking)
+
+    @property
+    def share(self) -> float:
+        """Of the power while anyone speaks."""
+        heard = self.audio[self.speaking]
+        return float(self.denoised[self.speaking] @ heard / (heard @ heard + 1e-30))
+
+    @property
+    def has_speech(self) -> bool:
+        return bool(self.speaking.sum() >= LEAST_SECONDS * self.rate)
+
+    @property
+    def is_speech(self) -> bool:
+        spoken = float(self.denoised[self.speaking] @ self.audio[self.speaking])
+        return self.has_speech and max(spoken / (self.audio @ self.audio), self.speaking.mean()) >= LEAST_SHARE
+
+    def speech(self, posterior: Posterior | None = None, propagation: Propagation = "taylor") -> Speech:
+        """A clip that has been separated already brings its `posterior`."""
+        if posterior:
+            return self._speech(self.audio, posterior, propagation)
+        return self._speech(self.denoised, None if self.share > CLEAN_SHARE else self.audio, propagation)
+
+    def in_a_room(self, random: np.random.Generator) -> Speech:
+        return self._speech(in_a_room(self.denoised, self.rate, random), None, "taylor")
+
+    def _speech(self, audio: np.ndarray, doubt: Posterior | np.ndarray | None, propagation: Propagation) -> Speech:
+        bank = MelBank(self.rate)
+        bands = bands_of(bank, audio, doubt, propagation)
+        bands = sounding(bands[self.speaking[np.minimum(np.arange(len(bands)) * bank.hop, len(audio) - 1)]])
+        return Speech(
+            bands.mean,
+            bands.spread,
+            Voice.of((self.denoised if isinstance(doubt, Posterior) else audio) * self.speaking, self.rate),
+        )
