@@ -8,7 +8,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rtbss.speech.network import FOLDER
-from training import presence, talker, voice
+from training import background, presence, talker, voice
 from training.material import Material
 from training.scenes import scene_file
 
@@ -30,6 +30,7 @@ def main() -> None:
     material = Material(args.material, work)
     presence.train(material, work, FOLDER, seed, scenes=3200, steps=2600)
     voice.train(material, work, FOLDER, seed, steps=6000)
+    background.train(material, FOLDER, seed)
     talker.credulous(work / "weights0.npz")
     for number, (scenes, rounds, steps) in enumerate(ROUNDS, 1):
         (folder := work / f"records{number}").mkdir(exist_ok=True)
