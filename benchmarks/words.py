@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 import soundfile as sf
 from meeteval.wer import combine_error_rates, cp_word_error_rate
-from rtbss.offline.scenes.draw import draw_scene
 
 from benchmarks.clips import audio_files
 from rtbss.io.folder import OutputFolder
@@ -26,6 +25,7 @@ from rtbss.meeting.transcribe import hear
 from rtbss.meeting.transcript import spoken
 from rtbss.meeting.whisper import RATE, Whisper
 from rtbss.offline.bundled import FOLDER, VOICES
+from rtbss.offline.scenes.draw import draw_scene
 from rtbss.offline.simulate import dry_sound
 from rtbss.results import Piece, Snapshot, SourceState
 from rtbss.spatial.arrays import PRESETS

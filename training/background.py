@@ -3,14 +3,14 @@
 from pathlib import Path
 
 import numpy as np
-from rtbss.offline.scenes.noises import coloured
-from training.material import RATE, Material
 
+from rtbss.offline.scenes.noises import coloured
 from rtbss.recognition.classifier import CEPSTRA
 from rtbss.recognition.clips import in_a_room, sounding
 from rtbss.recognition.markov import fit
 from rtbss.recognition.mel import FRAME_SECONDS, MelBank
 from rtbss.recognition.propagation import Cepstra, propagate
+from training.material import RATE, Material
 
 _COMPONENTS, _ITERATIONS, _FRAMES = 128, 20, 60000
 _SECONDS = 3  # of each speaker, in each of the conditions

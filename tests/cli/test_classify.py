@@ -4,9 +4,9 @@ import sys
 import numpy as np
 import pytest
 import soundfile as sf
-from rtbss.offline.scenes.noises import clatter, machine
 from scipy.signal import chirp
 
+from rtbss.offline.scenes.noises import clatter, machine
 from rtbss.offline.simulate import Talker, simulate
 from tests.support.command import rtbss
 from tests.support.measures import si_sdr
