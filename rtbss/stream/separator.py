@@ -66,7 +66,7 @@ class Separator:
         self._detail, self._tuning = detail, tuning or Tuning()
         self._framing = framing = Framing.choose(self.rate, size, settings.latency_ms)
         self.latency, self.slots, self.learning = framing.latency, settings.outputs, True
-        self._monitor = InputMonitor.of(self.rate, layout, known, not settings.microphones)
+        self._monitor = InputMonitor(self.rate, layout, known, not settings.microphones)
         self.tracker = Tracker(size, settings, self._tuning.tracking, framing.lag / self.rate)
         self._router = Router(self.rate, size, settings.slots, images)
         self._focus = None if settings.focus is None else Focus(settings.focus)
@@ -167,7 +167,7 @@ class Separator:
         return Snapshot(
             time=(self._clock - self._clock % framing.segment) / self.rate,
             sources=tuple(describe_source(person, learner.tracks, learner.model.relevances) for person in seated),
-            microphones=tuple(self._layout.microphones[row] + 1 for row in chain.rows),
+            microphones=tuple(self._monitor.numbers[row] for row in chain.rows),
             left_out=self._monitor.left_out,
             warnings=self._monitor.take_warnings(),
             detail=describe_spectra(learner, framing, self.settings.slots, chain.learned) if self._detail else None,
