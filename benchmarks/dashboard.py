@@ -164,8 +164,8 @@ def save_picture(window: Window, path: Path) -> None:
 @app.command()
 def picture(path: Path, at: float = 21) -> None:
     """The live view: the bundled demo, `at` seconds in, with the first talker picked."""
-    with Card(2, RATE), opened(1366, 768) as window:
-        live, window.preferences.buffer_ms = window.live, 400.0
+    with Card(2, RATE, quantum=256), opened(1366, 768) as window:
+        live = window.live
         window.commands.demo.trigger()
         run_until(window, lambda: live.run.status.position > at - 1)
         live.workspace.pick(1)
