@@ -43,7 +43,7 @@ OPTIONS = {
     "ignore": Option("Directions to ignore", "Ranges of degrees, such as 80-100,350-10", parse_ranges),
     "sounds": Option("Other sounds", "What is not speech gets outputs too"),
     "dereverb": Option("Dereverberate", "Remove the room's late reverberation"),
-    "linear": Option("Linear", "No post-filter: for speech recognisers"),
+    "linear": Option("Linear", "No masks: for speech recognisers"),
     "images": Option("Images", "Write each talker as all microphones hear them"),
     "microphones": Option("Microphones", "Channels, such as 3,5-8. Empty is automatic", _channels),
     "playback": Option("Playback channels", "The device's own sound, to cancel; or none", _channels),

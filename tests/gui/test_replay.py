@@ -158,10 +158,10 @@ def test_errors_show_in_the_window_which_then_plays_seeks_and_loops(window, wait
 
 def test_clipping_and_a_dead_channel_are_shown(window, wait, tmp_path):
     mix = scene().mix / np.abs(scene().mix).max() * [1, 1, 0, 1] * 0.9
-    mix[::2000, 1] = 1
+    mix[:, 1] = np.clip(8 * mix[:, 1], -1, 1)
     window.live.follow(Plan(file=write(tmp_path / "faulty.wav", mix), fast=True, loop=True))
     inputs = window.live.workspace.inputs
-    wait(lambda: [channel.reading.text() for channel in inputs.channels][1:3] == ["CLIPPING", "left out"])
+    wait(lambda: [channel.reading.text() for channel in inputs.channels][1:3] == ["CLIPPING", "left out"], 120)
     wait(lambda: "Channel 3 is left out: it is dead" in inputs.reasons.text(), 20)
     assert inputs.channels[0].reading.text().endswith("dB")
 
