@@ -134,7 +134,7 @@ def _time_engine(audio: Reader, settings: Settings, rate: int, report: Report) -
 
     try:
         check_rate(rate)
-        engine = Engine(audio.rate, rate, audio.channels, Settings.of({"focus": None}).over(settings), False)
+        engine = Engine(audio.rate, rate, audio.channels, settings, False)
     except InputError as error:
         report.findings.append(Finding("layout", (), str(error), ""))
         return

@@ -23,12 +23,15 @@ from rtbss.live.inputs.file import FileInput
 from rtbss.live.plan import Plan
 from rtbss.live.session import Session
 from rtbss.live.worker import process
-from rtbss.recognition.model_file import load_model
+from rtbss.recognition.classifier import train
+from rtbss.recognition.clips import training_frames
+from rtbss.recognition.model_file import load_model, save_model
 from tests.support.card import until
 from tests.support.command import read_sources, rtbss
 from tests.support.live import COMMAND, is_alive, running, separated
-from tests.support.measures import gains
+from tests.support.measures import gains, si_sdr
 from tests.support.scenes import scene
+from tests.support.speech import speech
 
 RATE = 16000
 PIPED = ("live", "--input", "-", "--input-rate", "16000", "--pcm", "f32le")
@@ -185,6 +188,18 @@ def test_a_talker_is_enrolled_and_a_cancelled_export_leaves_nothing(mix, tmp_pat
         session.cancel()
     assert load_model(tmp_path / "voices.npz").labels == ("Ann",)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_name_as_the_focus_gives_one_output_with_that_voice(tmp_path, mix):
+    random = np.random.default_rng(0)
+    voices = {name: training_frames(speech(n, 20, start=8), RATE, random) for n, name in enumerate(("Ann", "Bo"))}
+    save_model(train(voices), tmp_path / "voices.npz")
+    words = ("replay", mix, "--fast", "-o", tmp_path / "out", "--focus")
+    assert "--names" in rtbss(*words, "bo").complaint
+    assert "Ann" in rtbss(*words, "Cy", "--names", tmp_path / "voices.npz").complaint
+    assert rtbss(*words, "bo", "--names", tmp_path / "voices.npz", "--loop", "--seconds", 16).code == 0
+    (out,) = read_sources(tmp_path / "out")[8 * RATE :].T
+    assert si_sdr(scene().references[:, 1], out) > 8
 
 
 def test_an_interrupt_ends_it_even_if_nobody_reads_its_output(mix):

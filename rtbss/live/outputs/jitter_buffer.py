@@ -52,6 +52,7 @@ class JitterBuffer:
         self._calm_since = 0.0
         self._stalled_at = -math.inf  # when the callback itself was last late
         self._skip_is_due = False  # a gap has been counted, and the skip that makes up for it is still to come
+        self._idle = True  # the next audio begins a new run, with a schedule of its own
         self._forget_device()
 
     @property

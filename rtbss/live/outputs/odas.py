@@ -2,6 +2,7 @@
 
 import socket
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -95,6 +96,7 @@ class OdasSink(Sink):
         self._slots = OdasSlots(plan.odas_slots)
         self._limiter = Limiter(rate, plan.odas_slots)
         self._rate, self._hop = rate, round(HOP_SECONDS * rate)
+        self._snapshot = Snapshot(0.0, ())
         self._unsent = b""  # audio of less than a hop
         self._hop_bytes = 2 * self._hop * plan.odas_slots
         self._deadline = 0.0
@@ -102,10 +104,16 @@ class OdasSink(Sink):
     def write(self, piece: Piece, arrived: float, controls: Controls) -> None:
         for snapshot in piece.snapshots:
             self._slots.update(snapshot)
+            self._snapshot = snapshot
+        # A new source's audio begins before any snapshot has it. Its track waits for its direction.
+        known = {source.id for source in self._snapshot.sources}
+        if new := tuple(SourceState(id, n, 1.0) for n, id in enumerate(piece.ids, 1) if id and id not in known):
+            self._slots.update(replace(self._snapshot, sources=self._snapshot.sources + new))
         samples, slots = len(piece.audio), self._slots.sources
         if self._tracks:
             hops = range(piece.start // self._hop + 1, (piece.start + samples) // self._hop + 1)
-            self._tracks.send([track_messages(hops, slots)], len(hops) * HOP_SECONDS)
+            described = [source if source and source.id in known else None for source in slots]
+            self._tracks.send([track_messages(hops, described)], len(hops) * HOP_SECONDS)
         if self._audio:
             audio = np.zeros((samples, len(slots)), np.float32)
             for slot, source in enumerate(slots):

@@ -1,5 +1,7 @@
 """The separator as a session drives it. What comes out depends only on the samples and the events among them."""
 
+from dataclasses import replace
+
 import numpy as np
 import soxr
 
@@ -13,10 +15,12 @@ RESAMPLER_SECONDS = 0.02  # on average; soxr holds back from 6 to 40 ms
 
 class Engine:
     def __init__(self, input_rate: int, rate: int, channels: int, settings: Settings, detail: bool) -> None:
+        if settings.focus_name:  # the worker follows a voice, once the sources have their names
+            settings = replace(settings, focus=None)
         self._separator = Separator(rate, channels, detail=detail, **settings.keywords())
         self._resampler = None if rate == input_rate else soxr.ResampleStream(input_rate, rate, channels)
         self._channels = channels
-        self.latency, self.slots = self._separator.latency, self._separator.slots
+        self.latency = self._separator.latency
         self.delay = self.latency / rate + (RESAMPLER_SECONDS if self._resampler else 0)
         self.frozen = self.shedding = False
 

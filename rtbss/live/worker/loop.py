@@ -24,6 +24,7 @@ from rtbss.live.worker.meters import Meter
 from rtbss.live.worker.names import Names
 from rtbss.live.worker.setup import Setup
 from rtbss.results import Piece
+from rtbss.stream.focus import Focus
 
 REPORT_SECONDS = 0.05
 BLOCK_SECONDS, FAST_BLOCK_SECONDS = 0.1, 1.0  # the most taken at once
@@ -38,10 +39,12 @@ class Worker:
         self._setup = setup = Setup(plan, link, stack)
         self._input = setup.input
         self._names = Names(plan, setup.rate, link.notify)
+        name = setup.settings.focus_name
+        self._voice = Focus(self._names.enrolled(name)) if name else None
         self._engine = setup.make_engine(lambda done: link.report(Status("compiling", done)))
         self._format = setup.format(self._engine)
-        self._controls = mixer.first_controls(plan, self._engine.slots, None if setup.settings.focus is None else 1)
-        self._input_meter, self._output_meter = Meter(self._format.channels), Meter(self._engine.slots)
+        self._controls = mixer.first_controls(plan, self._format.slots, None if setup.settings.focus is None else 1)
+        self._input_meter, self._output_meter = Meter(self._format.channels), Meter(self._format.slots)
         self._load = LoadShedder()
         self._supervisor = DeviceSupervisor(self._port_changed)
         self._outputs = Outputs()
@@ -76,7 +79,7 @@ class Worker:
 
     def _open(self) -> None:
         self._devices.open(self._controls)
-        for sink in self._setup.open_streams(self._engine.slots):
+        for sink in self._setup.open_streams():
             self._outputs.add(sink)
         if self._plan.record:  # first, since it wants an empty folder and the other may be inside it
             self._record(Path(self._plan.record))
@@ -119,9 +122,12 @@ class Worker:
                 self._warn("shed", f"{SLOW.text}, so learning pauses while the audio goes on; {SLOW.cure}")
 
     def _deliver(self, pieces: list[Piece]) -> None:
+        """Devices are served before the sources are named, unless a name is the focus."""
+        if self._voice:
+            pieces = [self._voice.feed(self._names.feed(piece)) for piece in pieces]
         for piece in pieces:
             self._outputs.write(piece, self._input.arrived, self._controls, urgent=True)
-        for piece in map(self._names.feed, pieces):
+        for piece in pieces if self._voice else map(self._names.feed, pieces):
             self._outputs.write(piece, self._input.arrived, self._controls, urgent=False)
             self._output_meter.add(piece.audio)
             for snapshot in piece.snapshots:

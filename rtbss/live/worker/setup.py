@@ -94,7 +94,7 @@ class Setup:
                 source.rate,
                 source.channels - source.added_channels,
                 self.rate,
-                engine.slots,
+                self.settings.outputs,
                 engine.latency,
             ),
             array=self._array.name if self._array else None,
@@ -102,12 +102,12 @@ class Setup:
             duration=source.duration,
         )
 
-    def open_streams(self, slots: int) -> list[Sink]:
+    def open_streams(self) -> list[Sink]:
         """Every output but the files and the devices."""
         from rtbss.live.outputs.odas import OdasSink
         from rtbss.live.outputs.pipes import PcmSink, PieceSink
 
-        plan, link, rate = self.plan, self._link, self.rate
+        plan, link, rate, slots = self.plan, self._link, self.rate, self.settings.outputs
         sinks: list[Sink] = []
         if plan.odas_tracks and self._layout.positions is None:
             link.notify("warning", "without --array the directions are unknown, and ODAS's tracks hold zeros for them")
