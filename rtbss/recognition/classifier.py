@@ -40,7 +40,7 @@ _OTHER_VOICE, _VETO_SLOPE = 0.25, 5.0  # a lower cosine rules a label out, whate
 # Each is (for very many labels, for one), and in between goes with 1 / labels. Among few labels a voice is much of its
 # own background, which lowers every score; and a stranger has fewer to be mistaken for.
 _CAUTION = (0.2, -0.35)  # added to the thresholds
-_SAME_VOICE = (0.65, 0.45)  # the cosine that speaks neither for nor against
+_SAME_VOICE = (0.65, 0.5)  # the cosine that speaks neither for nor against
 _VOICE_SHARPNESS = 1.0  # from a margin times the root of the frames, to log odds
 _Learned: TypeAlias = tuple[Markov, np.ndarray, float, np.ndarray]  # a class, its examples, threshold and embedding
 
