@@ -194,7 +194,7 @@ def _learn(clips: Sequence[Bands], states: int, components: int, seed: int) -> _
     order = np.resize(np.random.default_rng(seed).permutation(len(features.mean)), _EXAMPLES)
     threshold = np.interp(len(features.mean), list(_THRESHOLDS), list(_THRESHOLDS.values()))
     voice = sum((clip.voice.summed for clip in clips if isinstance(clip, Speech) and states == 1), np.zeros(EMBEDDING))
-    return model, features.mean[order], threshold, voice / (np.linalg.norm(voice) or 1)
+    return model, features.mean[order], float(threshold), np.divide(voice, np.linalg.norm(voice) or 1)
 
 
 def _assemble(learned: Mapping[str, _Learned]) -> Classifier:
