@@ -28,6 +28,7 @@ from rtbss.methods.common.pieces import as_piece, collect
 from rtbss.methods.common.tracks import at_loudest
 from rtbss.results import Piece, Separation
 from rtbss.settings import Settings
+from rtbss.spatial.coincidence import DELAYED, excerpts, imaginary_coherence
 
 Rounds = Annotated[int, "Rounds of the final model; more gain a little in quiet rooms"]
 ChunkSeconds = Annotated[float, "Longest stretch that is refined at once; memory grows with it"]
@@ -70,7 +71,8 @@ def _without_delays(
     directions = gain_directions(audio)
     if (count := len(directions.gains)) < (given or 1):
         return None
-    if not directions.coincident and count_talkers(audio, None, settings.slots) >= min(count, settings.slots):
+    blurred = directions.coincident or imaginary_coherence(excerpts(audio), rate) < DELAYED
+    if not blurred and count_talkers(audio, None, settings.slots) >= min(count, settings.slots):
         return None
     cause = "The microphones are coincident" if directions.coincident else "The delays are blurred, as by a lossy codec"
     note = f"{cause}, so the talkers are told apart by their gains."
