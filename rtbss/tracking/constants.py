@@ -15,8 +15,8 @@ class Constants:
     clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
 
     # Confirming and retiring
-    confirm_odds: float = 3.0  # by the speech model, that a tentative track is a talker of its own
-    evidence_a_nat: float = 300.0  # of detections, which are far from independent, that add a nat to those odds
+    confirm_odds: float = 2.5  # by the speech model, that a tentative track is a talker of its own
+    evidence_a_nat: float = 1000.0  # of detections, which are far from independent, that add a nat to those odds
     tentative_seconds: float = 1.0  # without a detection, after which it is retired
     spare_tracks: int = 3  # beyond one a slot: tentative ones, ignored ones, and a person's second
     vacant_seconds: float = 1.5  # of silence, before a person's slot may be taken
@@ -36,9 +36,10 @@ class Constants:
     final_odds: float = 1.5  # the same at the end of a recording, when waiting can bring nothing more
     stranger_odds: float = 2.5  # that a track far from a seated person's is someone else
     walker_odds: float = 2.0  # that a track within a silent walker's reach is theirs
+    most_voice_odds: float = 8.0  # some people do sound alike, however long they are heard
     clear_share: float = 0.75  # of all talkers' power, from which a frame tells of one's voice
-    shift_angle: float = 0.6  # radians, by which seated people usually move when they do
+    shift_angle: float = 0.45  # radians, by which seated people usually move when they do
     return_odds: float = 2.5  # against one person, each time that the older of two speaks again from their own place
     patience_seconds: float = 3.0  # of the younger's speech, after which the older would usually have answered
-    double_odds: float = 5.0  # for each second of two outputs at once, times their correlation over `double_level`
-    double_level: float = 0.45
+    double_odds: float = 10.0  # for each second of two outputs at once, times their correlation over `double_level`
+    double_level: float = 0.5

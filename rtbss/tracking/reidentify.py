@@ -75,7 +75,8 @@ class Pair:
             return -math.inf
         turns = math.log1p(self.unanswered / constants.patience_seconds) - constants.return_odds * self.returns
         double = constants.double_odds * (self.alike - constants.double_level * self.together)
-        return self.motion + turns + double + self.older.voice.odds(self.younger.voice)
+        most = constants.most_voice_odds
+        return self.motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
