@@ -81,7 +81,9 @@ def _read_settings(
             "The live engine's delay, {} to {}. Default: {}.".format(*LATENCY_RANGE_MS, Settings.latency_ms),
         ),
     ] = None,
-    linear: Annotated[bool | None, option("--linear/--no-linear", None, "No post-filter: for recognisers.")] = None,
+    linear: Annotated[
+        bool | None, option("--linear/--no-linear", None, "No masks, only linear filters: for recognisers.")
+    ] = None,
     images: Annotated[
         bool | None, option("--images/--no-images", None, "Write each source as all microphones hear it.")
     ] = None,

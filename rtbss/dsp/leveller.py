@@ -8,8 +8,9 @@ TARGET_DB = -26  # the speech level's mean square, re full scale: the nominal le
 GAIN_RANGE_DB = (-20, 30)
 SMOOTHING_SECONDS = 0.1  # of the momentary power
 MEMORY_SECONDS = 3.0  # of speech, over which the level is measured
+LEAST_SECONDS = 0.6  # of speech, before the gain moves: one syllable says little of the level
 GATE = 0.1  # power below this share of the level counts for less and less: a pause does not raise the gain
-GAIN_SECONDS = 0.3  # the gain's time constant
+GAIN_SECONDS = 0.5  # the gain's time constant
 
 
 class Leveller:
@@ -37,6 +38,7 @@ class Leveller:
             self._heard = min(self._heard + weight, MEMORY_SECONDS)
             self._level += (self._power - self._level) * min(weight / self._heard, 1)
             wanted = min(max(TARGET_DB - 10 * math.log10(self._level), GAIN_RANGE_DB[0]), GAIN_RANGE_DB[1])
-            self._db += (wanted - self._db) * -math.expm1(-weight / GAIN_SECONDS)
+            if self._heard > LEAST_SECONDS:
+                self._db += (wanted - self._db) * -math.expm1(-weight / GAIN_SECONDS)
         gains = np.linspace(10 ** (before / 20), 10 ** (self._db / 20), len(samples) + 1, dtype=np.float32)
         return samples * gains[1:]
