@@ -1,5 +1,7 @@
 """`rtbss_focus`, as a calling program records it from a real sound server."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,7 @@ from rtbss.live.plan import Plan
 from rtbss.offline.simulate import Talker, simulate
 from tests.support.card import Card, until
 from tests.support.command import read_sources, rtbss
-from tests.support.live import advance, aligned, lag, recorded, same_results, start
+from tests.support.live import advance, aligned, lag, recorded, running, same_results, start
 from tests.support.measures import si_sdr
 from tests.support.scenes import PUCK, scene
 from tests.support.speech import speech
@@ -33,6 +35,40 @@ def own_sources(card):
 
 def level(audio):
     return 10 * np.log10(np.mean(audio**2) + 1e-20)
+
+
+@pytest.mark.xfail(
+    reason="the first 0.4 s of a close voice are lost while the engine makes sure, which is over 3% here"
+)
+def test_focus_near_passes_a_close_voice_and_not_a_far_one_that_speaks_first():
+    def twice(*turns):
+        return [(start + later, stop + later) for later in (0, 20) for start, stop in turns]
+
+    far = Talker(speech(1, 40), 140, turns=twice((0.3, 4), (8.5, 11.5), (15, 19.5)), level=-5, distance=2.2)
+    near = Talker(speech(0, 40), 40, turns=twice((4.5, 8), (12, 18)), distance=0.45)
+    room = simulate([near, far], PUCK, seconds=40, rate=RATE, rt60=0.35, snr=25, seed=1)
+    words = ("live", "--input", "test_mic", "--focus", "near", "--buffer", 2000)
+    with Card(quantum=8192) as card, running(*words) as live:  # one skipped cycle would shift all that follows
+        until(lambda: "channels at" in live.said(), 200)
+        assert list(own_sources(card)) == ["rtbss_focus"]
+        with card.capture("rtbss_focus") as heard:
+            time.sleep(3)
+            card.play(room.mix).wait()
+            time.sleep(5)
+        live.terminate()
+        assert live.wait(30) == 0
+        wanted = room.references[:, 0]
+        out = aligned(heard(), wanted)[:, 0]
+    assert si_sdr(wanted, out) - si_sdr(wanted, room.mix[:, 0]) > 8
+
+    powers, passed, outs = (
+        (one * other).reshape(-1, 800).mean(1) for one, other in [(wanted, wanted), (wanted, out), (out, out)]
+    )
+    loud, scale = powers > 0.1 * powers.mean(), np.dot(wanted, out) / np.dot(wanted, wanted)
+    assert np.mean(passed[loud] < 0.316 * scale * powers[loud]) <= 0.03
+    times = np.arange(len(powers)) / 20 % 20
+    far_alone = (times < 4.4) | ((times > 8.5) & (times < 11.9)) | (times > 18.5)
+    assert 10 * np.log10(outs[far_alone].mean() / outs[loud].mean() + 1e-20) < -30
 
 
 def test_a_command_puts_any_talker_on_it_at_a_steady_level(card, tmp_path):

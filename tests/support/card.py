@@ -212,7 +212,7 @@ class Card:
 
     def _pacat(self, mode, device, labels, **pipes):
         layout = f"--rate={self.rate}", f"--channels={len(labels)}", f"--channel-map={','.join(labels)}"
-        buffer = f"--latency-msec={1000 if mode == '--playback' else 100}"
+        buffer = f"--latency-msec={max(1000, 4000 * self.quantum // self.rate) if mode == '--playback' else 100}"
         command = ["pacat", mode, "--raw", f"--device={device}", "--format=float32le", buffer, *layout]
         self._clients.append(subprocess.Popen(command, stderr=subprocess.DEVNULL, **pipes))
         return self._clients[-1]
