@@ -93,7 +93,7 @@ def test_commands_and_shed_work_replay_to_the_bit_and_a_stall_loses_nothing(tmp_
             advance(session, 0.2)
     assert session.error is None
     assert (session.status.format.input_rate, session.status.format.rate) == (48000, 16000)
-    kinds = [event["type"] for event in events(raw) if event["type"] != "dropout"]
+    kinds = [event["type"] for event in events(raw) if event["type"] not in ("dropout", "levels")]
     assert kinds[0] == "shed"
     assert [kind for kind in kinds if kind != "shed"] == ["name", "freeze", "freeze", "reset"]
     audio = recorded(raw)
