@@ -121,9 +121,9 @@ def _render(
     (step, partitions, lead), hop, last = shape, size // OVERLAP, len(signals.modes)
     references, axis = filters.shape[2] // partitions, np.ones(1, np.int64)
     columns, count = np.empty(last, np.int64), 0
-    for k in range(last):
-        columns[count] = k
-        count += signals.modes[k] != OFF
+    for column in range(last):
+        columns[count] = column
+        count += signals.modes[column] != OFF
     columns, phases = columns[:count], complex_scratch(channels)
     work = (np.empty((channels, size), np.float32), np.zeros((channels, size // 2 + LANES), np.complex64), axis)
     tiled = np.empty((2, LANES), np.float32)

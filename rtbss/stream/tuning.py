@@ -38,7 +38,7 @@ class Tuning:
     active_share: float = 0.1  # of a frame's bins, at which a source is as likely to sound as not
 
     # The local Gaussian model
-    refined_hertz: float = 4000.0
+    refined_hertz: float = 2500.0
     renewal: float = 0.3
     step: float = 0.8
     damping: float = 2.0  # in frames
@@ -48,7 +48,7 @@ class Tuning:
     # Filters
     filter_prior: float = 0.12  # segments' worth of all the power, for a class that has seen none
     silent_weight: float = 0.1  # of a silent source's covariance in the others' filters
-    ica: float = 0.0  # the part of the interference that is measured rather than modelled
+    ica: float = 0.25  # the part of the interference that is measured rather than modelled
     ica_floor: float = 0.03
     causal_pull: float = 0.3  # rho
     causal_leak: float = 0.8

@@ -15,8 +15,9 @@ class Constants:
     clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
 
     # Confirming and retiring
-    confirm_odds: float = 2.5  # by the speech model, that a tentative track is a talker of its own
-    evidence_a_nat: float = 1000.0  # of detections, which are far from independent, that add a nat to those odds
+    confirm_odds: float = 2.0  # by the speech model, that a tentative track is a talker of its own
+    even_odds: float = 0.3  # by which its verdicts lean against a talker
+    verdict_seconds: float = 0.3  # for which they count as one
     tentative_seconds: float = 1.0  # without a detection, after which it is retired
     spare_tracks: int = 3  # beyond one a slot: tentative ones, ignored ones, and a person's second
     vacant_seconds: float = 1.5  # of silence, before a person's slot may be taken

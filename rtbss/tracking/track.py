@@ -19,6 +19,7 @@ class Track:
     trajectory: Trajectory
     born: float  # seconds
     kind: Kind = "speech"
+    score: float = 0.0  # nats, gathered towards its confirmation
     confirmed: bool = False
     ignored: bool = False  # modelled, so that the filters cancel it, but never given to a person
     person: "Person | None" = None

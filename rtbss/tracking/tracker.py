@@ -33,7 +33,7 @@ _CLOSENESS_SECONDS = 1.5  # of speech
 class Tracker:
     """It alone writes ids and slots, and it outlives any change of microphones.
 
-    Call `detect` after each long hop, `confirm` whenever the speech model has judged a tentative track, and `follow`
+    Call `detect` after each long hop, `confirm` at each step for each track with no person, and `follow`
     and `identify` after each segment. The speech model may lag the detections by `lag` seconds.
     """
 
@@ -92,8 +92,8 @@ class Tracker:
         if len(self.tracks) >= self.capacity:  # the longest silent of those that no person needs makes room
             spare = [track for track in self.tracks if not track.person or track.person.track is not track]
             self.tracks.remove(min(spare, key=lambda track: track.trajectory.last_heard))
-        trajectory = Trajectory(*cluster[TDOA:].reshape(2, -1), self._constants.gp)
-        track = Track(trajectory, now, last_active=now, mixing=np.zeros((2, self._microphones)))
+        tdoa, gains = cluster[TDOA:].reshape(2, -1)
+        track = Track(Trajectory(tdoa, gains, self._constants.gp), now, last_active=now, mixing=np.zeros((2, self._microphones)))
         track.evidence = track.fresh_evidence = cluster[EVIDENCE]
         self._observe(track, cluster, now)
         self.tracks.append(track)
@@ -117,7 +117,8 @@ class Tracker:
         return convincing
 
     def _observe(self, track: Track, cluster: np.ndarray, now: float) -> None:
-        track.trajectory.observe(cluster[TIME], *cluster[TDOA:].reshape(2, -1), cluster[INFORMATION], now)
+        measured, gains = cluster[TDOA:].reshape(2, -1)
+        track.trajectory.observe(cluster[TIME], measured, gains, cluster[INFORMATION], now)
         tdoa = track.trajectory.tdoa
         track.azimuth, track.elevation = self._doa.angles(tdoa) if self._doa else (None, None)
         track.ignored = self.own_sound(tdoa) or self._settings.ignores(track.azimuth)
@@ -140,8 +141,9 @@ class Tracker:
         """Take the log `odds` that a track with no person is a talker of its own. If so, it gets a person."""
         constants, count = self._constants, self._settings.sources
         expected = count is not None and len(self.people) < count
-        # The speech model may be out of its depth, so detections that keep coming confirm a track in the end.
-        track.confirmed |= odds + track.evidence / constants.evidence_a_nat > constants.confirm_odds * (not expected)
+        # Odds that stay even for long say more than any one of them, so they are summed too, as in a CUSUM test.
+        track.score = max(track.score + (odds + constants.even_odds) * STEP_SECONDS / constants.verdict_seconds, 0)
+        track.confirmed |= odds + track.score > constants.confirm_odds * (not expected)
         if not track.confirmed or track.ignored or track not in self.tracks:
             return
         newcomer = Person(0, track)

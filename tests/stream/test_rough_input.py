@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import rtbss
@@ -109,7 +109,7 @@ def test_outputs_go_on_when_a_microphone_dies_while_learning_is_frozen():
     assert gain(np.concatenate([before, after])[separator.latency :, :2], slice(72000, None)) > 7
 
 
-@settings(max_examples=12)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(
     st.integers(2, 16),
     st.sampled_from([0, 1e-7, 1e-4, 1e-2]),

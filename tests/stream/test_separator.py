@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import soxr
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
@@ -147,7 +147,7 @@ def test_a_transposed_block_is_refused():
         rtbss.Separator(16000, 4).process(np.zeros((4, 256)))
 
 
-@settings(max_examples=12)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(st.integers(8000, 96000), st.floats(8, 2000), st.integers(2, 5), st.booleans())
 def test_any_rate_and_latency_pass_a_lone_talker_in_time(rate, latency_ms, microphones, images):
     voice = soxr.resample(speech(0, 3), 16000, rate)

@@ -92,7 +92,8 @@ class FirstPass:
 
     def keeping(self, kept: np.ndarray) -> "FirstPass":
         """With only the sources for which `kept` is true."""
-        ids, sightings, kinds = (tuple(compress(each, kept)) for each in (self.ids, self.sightings, self.kinds))
+        ids, sightings = tuple(compress(self.ids, kept)), tuple(compress(self.sightings, kept))
+        kinds = tuple(compress(self.kinds, kept))
         return FirstPass(ids, self.guesses[:, kept], sightings, kinds, self.merges)
 
     def presence(self, rate: int) -> np.ndarray:
@@ -136,7 +137,7 @@ def first_passes(audio: Reader, settings: Settings, spans: list[tuple[int, int]]
     # The runner has already judged the channels.
     own = replace(settings, microphones=tuple(range(1, audio.channels + 1)), latency_ms=_LATENCY_MS)
     separator = Separator(audio.rate, audio.channels, **replace(own, images=False, linear=False).keywords())
-    pieces, held, merges = drive(separator, audio), deque[Piece](), []
+    pieces, held, merges = drive(separator, audio), deque[Piece](), list[tuple[int, int]]()
     for start, stop in spans:
         while held and held[0].stop < start:
             held.popleft()
@@ -158,4 +159,5 @@ def completed(first: FirstPass, audio: np.ndarray, rate: int, count: int, seed: 
         return first
     spectra = Spectra.of(audio, rate, 256, flatten=True)
     guesses = masked(spectra, cluster(spectra, count, seed=seed), "soft", images=False).sources
-    return FirstPass(tuple(range(1, count + 1)), guesses, (), ("speech",) * count)
+    kind: Kind = "speech"  # the user has said that these are their sources
+    return FirstPass(tuple(range(1, count + 1)), guesses, (), (kind,) * count)

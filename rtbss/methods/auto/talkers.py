@@ -15,6 +15,7 @@ from rtbss.methods.common.options import Progress, no_progress
 from rtbss.methods.common.tracks import derive_tracks
 from rtbss.results import Piece, Snapshot
 from rtbss.settings import Settings
+from rtbss.spatial.arrays import load_array
 
 _FAINT_GHOSTS = 0.003  # of the weakest talker's power: they took too little to be worth a second fit
 
@@ -37,6 +38,7 @@ def talkers(
     audio: Reader, spans: list[tuple[int, int]], settings: Settings, iterations: int, seed: int, progress: Progress
 ) -> Iterator[Piece]:
     rate, alone = audio.rate, len(spans) == 1
+    mics = None if settings.array is None else load_array(settings.array).mics
 
     def chunk(number: int, samples: np.ndarray, first: FirstPass) -> Piece:
         if alone and settings.sources:
@@ -54,7 +56,7 @@ def talkers(
             replace(
                 snapshot, sources=tuple(replace(s, kind=k) for s, k in zip(snapshot.sources, first.kinds, strict=True))
             )
-            for snapshot in with_tracks(piece, samples, rate, settings.array).snapshots
+            for snapshot in with_tracks(piece, samples, rate, mics).snapshots
         ]
         return replace(piece, snapshots=(*snapshots[:-1], replace(snapshots[-1], merges=first.merges)))
 

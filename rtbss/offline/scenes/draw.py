@@ -86,7 +86,7 @@ def _add_knocks(mix: np.ndarray, room: Room, sounds: Sequence[Sound], rng: np.ra
     rate, samples = room.rate, mix.shape[1]
     for _ in range(rng.poisson(samples / rate * rng.exponential(0.08))):
         length = int(rng.uniform(0.2, 1.5) * rate)
-        dry = impact(rate, rng) if rng.random() < 0.4 else sounds[rng.integers(len(sounds))](length, rate, rng)
+        dry = impact(rate, rng) if rng.random() < 0.4 else sounds[int(rng.integers(len(sounds)))](length, rate, rng)
         place = room.position(rng.uniform(0, 2 * np.pi), rng.uniform(0.3, 2.5), 0.9)
         wet = room.play(np.pad(dry * np.linspace(1, 0, len(dry)), (0, rate // 2)), motion.fixed(place))
         span = mix[:, rng.integers(samples) :][:, : wet.shape[1]]
@@ -135,7 +135,7 @@ def draw_scene(
     mix = images.sum(0)
     for decibels, azimuth in ((snr, azimuths[-1]), (snr + rng.uniform(5, 30), None))[:: rng.choice([1, 1, 2])]:
         around = azimuth is None or rng.random() < 0.3
-        dry = sounds[rng.integers(len(sounds))](samples, rate, rng)
+        dry = sounds[int(rng.integers(len(sounds)))](samples, rate, rng)
         mix += _draw_noise(room, dry, None if around else azimuth, rng) * 10 ** (-decibels / 20)
     _add_knocks(mix, room, sounds, rng)
     mix += rng.standard_normal(mix.shape, np.float32) * 10 ** (-max(snr + 10, rng.uniform(30, 55)) / 20)

@@ -29,7 +29,8 @@ def conversation(people: int, seconds: float, rng: np.random.Generator) -> list[
 
 def monologue(seconds: float, longest_pause: float, rng: np.random.Generator) -> Turns:
     """One person's turns, whatever the others do."""
-    turns, now = [], max(rng.uniform(-1, min(3, seconds / 2)), 0)
+    turns: Turns = []
+    now = max(rng.uniform(-1, min(3, seconds / 2)), 0)
     while now < seconds - 0.5 or not turns:
         turns.append((round(now, 2), round(min(now + rng.uniform(1.5, 7), seconds), 2)))
         now = turns[-1][1] + rng.uniform(0.1, longest_pause)

@@ -1,0 +1,23 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import rtbss
+
+HELPER = "from rtbss.dsp.simd.jit import inline\n\n@inline\ndef number():\n    return {}\n"
+USER = "from rtbss.dsp.simd.jit import kernel\nfrom rtbss.helper import number\n\n@kernel\ndef f():\n    return number()\n"
+
+
+def test_a_kernel_is_cached_until_a_helper_in_another_file_changes(tmp_path):
+    (simd := tmp_path / "rtbss/dsp/simd").mkdir(parents=True)
+    shutil.copy(Path(rtbss.__file__).parent / "dsp/simd/jit.py", simd)
+    (tmp_path / "rtbss/__init__.py").touch()
+    (tmp_path / "rtbss/user.py").write_text(USER)
+    script, printed = "from rtbss.user import f; print(f(), len(f.stats.cache_hits))", []
+    for number in 1, 1, 22:
+        (tmp_path / "rtbss/helper.py").write_text(HELPER.format(number))
+        options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path)}, "text": True}
+        printed.append(subprocess.check_output([sys.executable, "-c", script], **options).strip())
+    assert printed == ["1 0", "1 1", "22 0"]
