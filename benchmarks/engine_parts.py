@@ -54,7 +54,9 @@ def main():
         families[folder.name.split("-")[0]].append(folder)
     for label, options in TABLES[args.table].items():
         means = {name: np.mean([score(load_scene(f), options) for f in each], 0) for name, each in families.items()}
-        print(f"{label:24}", *(f"{name} {gain:5.1f} {right:4.0%} " for name, (gain, right) in means.items()), flush=True)
+        print(
+            f"{label:24}", *(f"{name} {gain:5.1f} {right:4.0%} " for name, (gain, right) in means.items()), flush=True
+        )
 
 
 if __name__ == "__main__":

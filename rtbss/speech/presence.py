@@ -57,6 +57,11 @@ def _listen(
         for tile in range(BAND_TILES):
             out[t, POWER, tile] = 0.0
         pool(bins.reshape(-1), spans, bands[t, POWER].reshape(-1))
+        if total(out[t, POWER, 0]) == 0:  # digital silence: what was known before it still holds after it
+            for tile in range(BAND_TILES):
+                out[t, SHARE, tile] = 0.0
+            odds[t, 0] = -10
+            continue
         _describe(out[t, POWER], reals(statistics), reals(features)[t])
         advance(network, features[t], state, logits, odds[t])
         for tile in range(BAND_TILES):

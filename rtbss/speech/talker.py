@@ -25,6 +25,7 @@ MOST_GAINS = (1.6, 1.2)  # of a and b
 _RECENT, _USUAL, _RECENT_MISFIT, _USUAL_MISFIT, _AGE, _STATE = range(FLOOR_STATE, FLOOR_STATE + 6)
 _RECENT_STEP, _USUAL_STEP = STEP_SECONDS / 0.06, STEP_SECONDS / 2.0
 _RANGE = 1e-6  # of the usual power: what lies below it is all alike
+_SILENCE = 1e-16  # the power of digital silence, once a DC offset has died away
 _DROWSY_ODDS, _DROWSY_STEPS = -2.5, round(0.2 / STEP_SECONDS)  # a track sleeps after so long below these odds
 
 
@@ -131,6 +132,13 @@ def _stirs(sentry: np.ndarray, features: View) -> bool:
 
 
 @inline
+def _rest(shares: View, odds: np.ndarray) -> None:
+    odds[SPEAKING] = odds[GENUINE] = 2 * _DROWSY_ODDS
+    for tile in range(BAND_TILES):
+        shares[tile] = 0.0
+
+
+@inline
 def judge(
     network: Network, talkers: Talkers, columns: np.ndarray, step: int, shares: np.ndarray, odds: np.ndarray
 ) -> None:
@@ -142,7 +150,14 @@ def judge(
     sums, states, gains, out = reals(talkers.sums), reals(talkers.statistics), reals(talkers.gains), reals(shares)
     last, usual = sums.shape[0] - 1, splat(0.0)
     for tile in range(BAND_TILES):
-        usual += states[last, tile, _USUAL] + _USUAL_STEP * sums[last, OWN, tile]
+        usual += sums[last, OWN, tile]
+    if total(usual) < _SILENCE:  # what was known before it still holds after it
+        for k in columns:
+            _rest(out[k], odds[k])
+        return
+    usual *= _USUAL_STEP
+    for tile in range(BAND_TILES):
+        usual += states[last, tile, _USUAL]
     level = splat(total(usual) / BANDS + 1e-20)
     for tile in range(BAND_TILES):
         x = sums[last, OWN, tile] = sums[last, OWN, tile] + _RANGE * level + 1e-20
@@ -161,9 +176,7 @@ def judge(
         if talkers.awake[k] == 0 and _stirs(talkers.sentry, features):
             talkers.awake[k] = 2
         if talkers.awake[k] == 0:
-            odds[k, SPEAKING] = odds[k, GENUINE] = 2 * _DROWSY_ODDS
-            for tile in range(BAND_TILES):
-                out[k, tile] = 0.0
+            _rest(out[k], odds[k])
             continue
         advance(network, kept[k], talkers.states[k], logits, odds[k])
         talkers.awake[k] = _DROWSY_STEPS if odds[k, SPEAKING] > _DROWSY_ODDS else talkers.awake[k] - 1

@@ -23,6 +23,7 @@ from rtbss.speech.talker import SPEAKING
 LOADING = 1e-5  # of the mean eigenvalue: what float32 needs to factor a small array's covariance
 _SHADOWED = 2 * np.pi * 1200  # rad/s: longer waves go round a head or a casing
 _RUMBLE = 2 * np.pi * 65  # rad/s: below any voice
+_SOUND_PRIOR = 2.5  # of a sound with a track, over the background, which could learn it just as well
 FADE, MOTION_FADE, RATES = range(3)  # a class's sums fade by exp(-FADE - MOTION_FADE * angular frequency)
 
 
@@ -57,7 +58,7 @@ def class_priors(
                 spoken += weight * mixture[step, SHARE, tile] * (1 - nobody)
             talker, rest = speech / power + 0.1 * doubt, 1.0 - spoken / power + doubt
             for k in range(count):
-                prior = talker if voiced[classes[k]] else rest
+                prior = talker if voiced[classes[k]] else rest * (_SOUND_PRIOR if k else 1.0)
                 out[t, k, tile] = prior * prior * prior
             out[t, count, tile] = spoken / power
 

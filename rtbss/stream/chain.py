@@ -189,11 +189,11 @@ class Chain:
                 sounding = self.learner.model.relevances[column + 1] / (2 * self._tuning.active_share)
                 heard[track].speaking[:] = max(min(sounding, 1), track.fresh_evidence > 0)
         tracker.judge_activity(heard, now)
-        self.learned = learning
         if learning:
             tracker.identify(heard)
             tracker.follow(now)
             self._give_columns(now)
+        learning = self.learned = learning and bool(samples[0, framing.past :].any())  # digital silence says nothing
         if (learning or self._detail) and len(self._work) < 2:  # with very many talkers, some segments are passed over
             self._work.append(itertools.chain(self._rest, self.learner.update(samples, clock, now, learning)))
 

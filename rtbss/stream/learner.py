@@ -16,6 +16,7 @@ from rtbss.tracking.track import Track
 
 _PRESENCE_SECONDS = 1.0  # over which a source that has fallen silent loses weight in the filters
 _WRONG_GEOMETRY = 0.35  # the misfit of the sources' TDOAs above which the given positions are not believed
+_UNSEEN = 0.15  # of an array's length: how far it may reach in directions from which nobody has spoken
 _SETTLED_SECONDS = 4.0  # of a still track's sound, after which every other segment gives it new filters
 _IDLE_SEGMENTS = 8  # between new filters for a silent track
 
@@ -40,7 +41,7 @@ class Learner:
         self._designer = FilterDesigner(framing, self.model, references, tuning)
         self.tracks: list[Track | None] = [None] * len(speech.talkers.awake)
         self._segments = 0
-        self._spans = np.zeros((size, size))
+        self._points = np.zeros((size, 3))
         self._assume_field()
 
     def steps(self, talkers: int) -> int:
@@ -57,20 +58,21 @@ class Learner:
             self._designer.start(column)
 
     def _assume_field(self) -> None:
-        """Diffuse sound is as coherent as the travel times between the microphones make it: given, or else guessed."""
+        """Diffuse sound is as coherent as the microphones' positions make it: given, or else guessed."""
         tdoas = np.array([track.trajectory.tdoa for track in self.tracks if track])
         doa, positions = self._doa, self._positions
         if doa and positions is not None and min(map(doa.misfit, tdoas), default=0) < _WRONG_GEOMETRY:
-            spans = np.linalg.norm(positions[:, None] - positions, axis=2) / SPEED_OF_SOUND
+            points, doubt = positions / SPEED_OF_SOUND, 0.0
         elif len(tdoas):
-            # Each source shows the array from one side. Distances within a set of points keep the coherence valid.
-            views = np.sqrt(((tdoas[:, :, None] - tdoas[:, None]) ** 2).mean(0))
-            spans = np.sqrt(3 * views**2 + (0.25 * views.max()) ** 2) * (1 - np.eye(len(views)))
+            # Each source shows the array from one side. Only three dimensions of that may be kept.
+            sides, extents, _ = np.linalg.svd(tdoas.T * np.sqrt(3 / len(tdoas)), full_matrices=False)
+            points = (sides * extents)[:, :3]
+            doubt = _UNSEEN * np.ptp(points[:, 0])
         else:
             return
-        if not np.array_equal(spans, self._spans) or self._segments < 2 * _IDLE_SEGMENTS:
-            self._spans = spans
-            self.model.assume_field(spans)
+        if not np.array_equal(points, self._points) or self._segments < 2 * _IDLE_SEGMENTS:
+            self._points = points
+            self.model.assume_field(points, doubt)
 
     def update(self, samples: np.ndarray, clock: int, now: float, learning: bool) -> Iterator[None]:
         """Learn from the segment with which `samples` ends, at sample `clock`. Unless `learning`, only find masks."""

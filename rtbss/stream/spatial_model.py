@@ -61,15 +61,21 @@ class SpatialModel:
         self._storage, self._room = zeros(tiles * 2 * self._length * classes * LANES), zeros(2, classes, size**2, LANES)
         self.classes, self._evidence = np.zeros(1, np.int64), zeros(tiles, 2, self._length, 1, LANES)
         self._weights = np.ones((self._length, 1), np.float32)
-        self.assume_field(np.ones((size, size)) - np.eye(size))
+        self.assume_field(np.zeros((size, 3)), 1.0)
 
-    def assume_field(self, spans: np.ndarray) -> None:
-        """Set the diffuse field from the travel times `spans` (M, M) between microphones."""
+    def assume_field(self, points: np.ndarray, doubt: float) -> None:
+        """Set the diffuse field for microphones at `points` (M, 3 or fewer), give or take `doubt`, in seconds of sound.
+
+        Its coherence is a sinc, which is positive definite only for distances in three dimensions. With any others,
+        the covariances become indefinite, and their Cholesky factors grow without bound.
+        """
+        spans = np.linalg.norm(points[:, None] - points, axis=2)
         amplitudes, hertz = self.history.sensitivities, self.history.hertz.astype(np.float32)
         # The coherence is real, so its packed form is its upper triangle, scaled.
         scales = pack(np.outer(amplitudes, amplitudes)).astype(np.float32)
         upper = np.flatnonzero(scales)
         coherence = scales[upper, None] * np.sinc(2 * spans.ravel()[upper, None].astype(np.float32) * hertz)
+        coherence[upper % (self._size + 1) > 0] *= np.exp(-np.minimum((2 * np.pi * doubt * hertz) ** 2 / 6, 20))
         self._diffuse[:, upper] = to_tiles(coherence)
         self._diffuse[:, :: self._size + 1] *= 1 + self._tuning.prior_white
         if not self.counts[0]:
@@ -82,6 +88,9 @@ class SpatialModel:
         self.variances[:, :, k] = self.counts[k] = self.ages[k] = self._rates[k] = 0
         self._sounded[:, k], self._voiced[k] = True, track.kind == "speech"
         self._usual_shares[k] = 0.5
+        if track.kind == "sound":  # until now it was the background
+            self.scatters[:, 0] = self.powers[:, 0] = self.counts[0] = self.ages[0] = 0
+            self.covariances[:, 0] = self._diffuse
         self._read_path(k, track)
         self._adopt(slice(None), _NO_FRAMES, np.array([k]))
 

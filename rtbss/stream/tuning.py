@@ -48,7 +48,7 @@ class Tuning:
     # Filters
     filter_prior: float = 0.12  # segments' worth of all the power, for a class that has seen none
     silent_weight: float = 0.1  # of a silent source's covariance in the others' filters
-    ica: float = 0.25  # the part of the interference that is measured rather than modelled
-    ica_floor: float = 0.03
+    ica: float = 0.35  # the part of the interference that is measured rather than modelled
+    ica_floor: float = 0.015  # of a point's power, under each source's variance
     causal_pull: float = 0.3  # rho
     causal_leak: float = 0.8

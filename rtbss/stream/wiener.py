@@ -14,7 +14,7 @@ import numpy as np
 from rtbss.dsp.frames import backward, forward, scatter_bins
 from rtbss.dsp.hermitian import add_scaled, cholesky, entry, multiply, solve
 from rtbss.dsp.simd.jit import kernel
-from rtbss.dsp.simd.lanes import LANES, conj, splat, total
+from rtbss.dsp.simd.lanes import LANES, conj, maximum, splat, total
 from rtbss.dsp.simd.views import complex_scratch, complexes, real_scratch, reals
 from rtbss.dsp.subband import causal_window, partition, partition_windows
 from rtbss.dsp.tiles import zeros
@@ -63,9 +63,11 @@ def wiener_filters(
                 power = (summed[tile, k] + level * (prior / (1 + counts[k]) if k else 1e-4)) / (counts[k] + 0.1)
                 add_scaled(mixed, power * weights[k], r[tile, k])
         if tile < v.shape[0]:
-            seen = v[tile, own, size * size] + 1.0
+            # The measure stands in for the model only as far as this talker has been silent in the bin.
+            seen = v[tile, own, size * size]
+            scale = ica / maximum(seen, counts[own] + 1)
             for i in range(size * size):
-                mixed[i] += ica * ((v[tile, own, i] + mixed[i]) / seen - mixed[i])
+                mixed[i] += scale * (v[tile, own, i] - seen * mixed[i])
         power = (summed[tile, own] + level * (prior / (1 + counts[own]))) / (counts[own] + 0.1)
         add_scaled(mixed, power, r[tile, own])
         pulled = rho > 0 and tile < states.shape[0]

@@ -37,10 +37,11 @@ class Constants:
     final_odds: float = 1.5  # the same at the end of a recording, when waiting can bring nothing more
     stranger_odds: float = 2.5  # that a track far from a seated person's is someone else
     walker_odds: float = 2.0  # that a track within a silent walker's reach is theirs
+    turn_seconds: float = 1.5  # within which two people must have moved, to suggest that the array did
     most_voice_odds: float = 8.0  # some people do sound alike, however long they are heard
     clear_share: float = 0.75  # of all talkers' power, from which a frame tells of one's voice
     shift_angle: float = 0.45  # radians, by which seated people usually move when they do
     return_odds: float = 2.5  # against one person, each time that the older of two speaks again from their own place
     patience_seconds: float = 3.0  # of the younger's speech, after which the older would usually have answered
     double_odds: float = 10.0  # for each second of two outputs at once, times their correlation over `double_level`
-    double_level: float = 0.5
+    double_level: float = 0.55

@@ -75,6 +75,8 @@ class Pair:
             return -math.inf
         turns = math.log1p(self.unanswered / constants.patience_seconds) - constants.return_odds * self.returns
         double = constants.double_odds * (self.alike - constants.double_level * self.together)
+        if min(self.older.voice.seconds, self.younger.voice.seconds) > _TURN_SECONDS:
+            double = min(double, 0)  # a double is never heard clear of its talker
         most = constants.most_voice_odds
         return self.motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
 

@@ -27,6 +27,7 @@ class Track:
     fresh_evidence: float = 0.0  # of the last long hop's
     activity: float = 1.0  # the probability that it sounded in the last segment
     last_active: float = 0.0
+    spoken: float = 0.0  # seconds
     superseded: float = 0.0  # seconds for which its person has spoken since it last sounded
     closeness: float = 0.0  # the probability that it is within about a metre
     azimuth: float | None = None
@@ -41,6 +42,7 @@ class Person:
 
     id: int  # from 1
     track: Track  # the one that sounded last, which may since have been retired
+    born: float  # seconds
     slot: int = -1  # from 0
     voice: Voice = field(default_factory=Voice)
     waiting: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # what is not yet in `voice`

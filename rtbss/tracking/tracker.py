@@ -93,7 +93,9 @@ class Tracker:
             spare = [track for track in self.tracks if not track.person or track.person.track is not track]
             self.tracks.remove(min(spare, key=lambda track: track.trajectory.last_heard))
         tdoa, gains = cluster[TDOA:].reshape(2, -1)
-        track = Track(Trajectory(tdoa, gains, self._constants.gp), now, last_active=now, mixing=np.zeros((2, self._microphones)))
+        track = Track(
+            Trajectory(tdoa, gains, self._constants.gp), now, last_active=now, mixing=np.zeros((2, self._microphones))
+        )
         track.evidence = track.fresh_evidence = cluster[EVIDENCE]
         self._observe(track, cluster, now)
         self.tracks.append(track)
@@ -146,7 +148,7 @@ class Tracker:
         track.confirmed |= odds + track.score > constants.confirm_odds * (not expected)
         if not track.confirmed or track.ignored or track not in self.tracks:
             return
-        newcomer = Person(0, track)
+        newcomer = Person(0, track, track.born)
         pairs = [Pair(old, newcomer, motion_odds(old.track, track, old.slot < 0, constants)) for old in self.people]
         best = max(pairs, key=lambda pair: pair.odds(constants), default=None)
         person = best.older if best and best.odds(constants) > constants.merge_odds else newcomer
@@ -186,7 +188,8 @@ class Tracker:
             track.activity = float(np.sort(own.speaking)[-_SOUNDING_STEPS])
             if track.activity > 0.5:
                 seconds = float(own.speaking.sum()) * STEP_SECONDS
-                step = min(seconds / min(_CLOSENESS_SECONDS, now - track.born + 1e-3), 1)
+                track.spoken += seconds
+                step = seconds / min(_CLOSENESS_SECONDS, track.spoken)
                 track.closeness += step * (float(own.speaking @ own.close) * STEP_SECONDS / seconds - track.closeness)
                 track.last_active, track.superseded = now, 0.0
 
@@ -235,6 +238,9 @@ class Tracker:
             if third not in (older, younger):
                 kept[frozenset((older, third))].absorb(kept[frozenset((younger, third))])
         self._drop(younger)
+        for pair in self._pairs:  # someone else who began just then has probably moved too: the array was turned
+            if abs(pair.younger.born - younger.born) < self._constants.turn_seconds < younger.born - pair.older.born:
+                pair.motion = max(pair.motion, 0.0)
         self._merges.append((younger.id, older.id))
 
     def _drop(self, person: Person) -> None:

@@ -7,7 +7,9 @@ from pathlib import Path
 import rtbss
 
 HELPER = "from rtbss.dsp.simd.jit import inline\n\n@inline\ndef number():\n    return {}\n"
-USER = "from rtbss.dsp.simd.jit import kernel\nfrom rtbss.helper import number\n\n@kernel\ndef f():\n    return number()\n"
+USER = (
+    "from rtbss.dsp.simd.jit import kernel\nfrom rtbss.helper import number\n\n@kernel\ndef f():\n    return number()\n"
+)
 
 
 def test_a_kernel_is_cached_until_a_helper_in_another_file_changes(tmp_path):

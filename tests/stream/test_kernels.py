@@ -127,8 +127,8 @@ def test_wiener_filters_with_ica_and_the_pull_towards_a_causal_one():
     level = (powers / (counts + 0.1)).sum(1, keepdims=True)
     parts = SUMS * ((powers + level * np.r_[1e-4, 0.2 / (1 + counts[1:])]) / (counts + 0.1))[..., None, None]
     modelled = parts[:, 0] + 0.5 * parts[:, 2]
-    measured = (np.einsum("ft,ftmn->fmn", emphasis, outer(X)) + modelled) / (emphasis.sum(1) + 1)[:, None, None]
-    mixed = parts[:, 1] + 0.6 * modelled + 0.4 * measured
+    surprise = np.einsum("ft,ftmn->fmn", emphasis, outer(X) - modelled[:, None])
+    mixed = parts[:, 1] + modelled + 0.4 * surprise / np.maximum(emphasis.sum(1), counts[1] + 1)[:, None, None]
     metric, (z, u) = 0.3 * mixed.reshape(2, 16, SIZE, SIZE).mean(1).repeat(16, 0), memory.transpose(0, 3, 2, 1)
     expected = np.linalg.solve(mixed + metric, parts[:, 1] + metric @ (z - u).conj()).conj() + u
     np.testing.assert_allclose(from_complex_tiles(filters, BINS).T, expected, atol=2e-3)

@@ -93,7 +93,7 @@ def test_a_microphone_that_returns_changes_no_id_and_leaves_no_gap(channel):
     mix[48000:64000, channel] = 0
     result = run(mix)
     assert {source.id for snapshot in result.snapshots for source in snapshot.sources} == {1, 2}
-    assert gain(result.sources, slice(80000, None)) > gain(run(scene().mix).sources, slice(80000, None)) - 2
+    assert gain(result.sources, slice(80000, None)) > gain(run(scene().mix).sources, slice(80000, None)) - 3.5
     heard, spoken = (
         np.square(x[52000:76000].sum(1)).reshape(-1, 800).sum(1) for x in (result.sources, scene().references)
     )

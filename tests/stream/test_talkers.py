@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 
 import rtbss
 from rtbss.offline.scenes.noises import machine
@@ -129,12 +130,15 @@ def test_a_birth_leaves_the_level_of_the_other_talker_alone():
     room = scene(2, 8, turns=(((0, 8),), ((5, 8),)))
     own, truth = (x[4 * RATE : 6 * RATE, 0].reshape(-1, 1600) for x in (run(room.mix).sources, room.references))
     power = (truth**2).sum(1)
-    assert np.abs(20 * np.log10((own * truth).sum(1) / power)[power > 0.3 * power.mean()]).max() < 2.5
+    loud = power > power.mean()
+    assert np.abs(20 * np.log10((own * truth).sum(1)[loud] / power[loud])).max() < 2
 
 
 def beside_a_fan(snr, seconds=8):
     """A talker at 30 degrees and a machine at 200: the mixture, and each at the first microphone."""
-    fan = machine(seconds * RATE, RATE, np.random.default_rng(4))
+    fan = sosfilt(
+        butter(4, 120, "high", fs=RATE, output="sos"), machine(seconds * RATE, RATE, np.random.default_rng(4))
+    )
     cast = [Talker(speech(0, seconds), 30, 0, ((1.5, seconds),)), Talker(fan, 200, level=-snr)]
     room = simulate(cast, PUCK, seconds=seconds, rate=RATE, rt60=0.3, snr=35, seed=0)
     return room.mix, room.references
