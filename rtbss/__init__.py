@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # for editors
     from rtbss.results import Piece, Separation, Snapshot, SourceState
     from rtbss.stream.separator import Separator, warm_up
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that `rtbss --help` does not wait for numba.
 _HOMES = {

@@ -35,7 +35,7 @@ from rtbss.tracking.tracker import Tracker
 _DONE = object()
 _WORK_RATE = 6e5  # of `Framing.work` in each second of a hop: about a fifth of a core
 _BURST_SECONDS = 2.0  # of clipping; if it goes on, a missing talker is worse than a false one
-_USUAL_TALKERS = 4  # for whom the pace of the work is set
+_SPARE_HOPS = 3  # of a segment, that its update leaves free
 
 
 class Chain:
@@ -77,11 +77,8 @@ class Chain:
         self.out = np.zeros(
             (len(learner.tracks) * references, framing.hop + framing.hold + framing.segment), np.float32
         )
-        hops = min(
-            math.ceil(framing.work * references**0.5 / (_WORK_RATE * framing.hop / framing.rate)), framing.hops - 1
-        )
-        self._pace = learner.steps(settings.slots if hops == 1 else _USUAL_TALKERS) // hops + 1
-        self._rest = [None] * (self._pace if hops > 1 else 0)  # the hop that ends a segment has enough to do
+        needed = math.ceil(framing.work * references**0.5 / (_WORK_RATE * framing.hop / framing.rate))
+        self._hops, self._pace = min(needed, framing.hops - _SPARE_HOPS), learner.steps(1)
         self._work.clear()
 
         self._learners = self._learners if same else []
@@ -117,6 +114,8 @@ class Chain:
 
     def end_long_hop(self, raw: np.ndarray, clock: int, learning: bool) -> None:
         """Listen for talkers in the long hop that ends at sample `clock`. A newcomer gets filters at once."""
+        if not (learning or self._detail):
+            return
         framing, tracker, samples = self._framing, self._tracker, self._front_end.samples
         end, now = framing.past + (clock - 1) % framing.segment + 1, clock / framing.rate
         detections = self._detector.process(samples, end, now, tracker.gates)
@@ -194,8 +193,10 @@ class Chain:
             tracker.follow(now)
             self._give_columns(now)
         learning = self.learned = learning and bool(samples[0, framing.past :].any())  # digital silence says nothing
-        if (learning or self._detail) and len(self._work) < 2:  # with very many talkers, some segments are passed over
-            self._work.append(itertools.chain(self._rest, self.learner.update(samples, clock, now, learning)))
+        self._pace = self.learner.steps(len(tracker.tracks) + 1) // self._hops + 1
+        if learning or self._detail:
+            rest = [None] * (self._pace if self._hops > 1 else 0)  # the hop that ends a segment has enough to do
+            self._work.append(itertools.chain(rest, self.learner.update(samples, clock, now, learning)))
 
     @property
     def working(self) -> bool:

@@ -1,6 +1,6 @@
 """From rough guesses at the sources of a stretch to the best estimates that the whole stretch allows.
 
-guesses -> bin-wise clustering -> alignment -> fixed Wiener filter -> local Gaussian model -> Wiener filter
+guesses -> (if quiet and still: bin-wise clustering, alignment) -> local Gaussian model -> Wiener filter
 """
 
 from functools import partial
@@ -29,7 +29,7 @@ from rtbss.methods.common.masks import put_in_order
 from rtbss.methods.common.options import Progress
 from rtbss.methods.common.spectra import Spectra
 
-_WINDOW_SECONDS = 6  # short enough that a walker has hardly moved
+_QUIET = 0.05  # of the guesses' power: the most that they may leave over, for a stretch to be clustered
 _CLUSTERING_FRAME_MS = 384
 _STILL_FRAME_MS, _MOVING_FRAME_MS = 768, 384  # of the final model: as long as a room's response, if data allow
 _FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter frames, to have this many end to end
@@ -86,7 +86,7 @@ def _recluster(audio: np.ndarray, rate: int, guesses: np.ndarray, frame_ms: floa
     guessed = stage.powers(guesses)
     loudness = np.einsum("itnl->tn", guessed)
     guessed /= guessed.sum(2, keepdims=True)
-    # A source is not expected within seconds of nowhere that the guesses have it.
+    # A source is expected only within a few seconds of where the guesses have it.
     presence = maximum_filter1d(loudness / loudness.sum(1, keepdims=True), round(8000 / frame_ms), axis=0)
     tiles = np.ascontiguousarray(stage.white[:, :, : max(guesses.shape[1], 2)])  # see `masks.principal`
     masks = guessed + np.float32(0.01)
@@ -103,18 +103,6 @@ def _recluster(audio: np.ndarray, rate: int, guesses: np.ndarray, frame_ms: floa
     return stage.spectra.audio(transform(stage.white, by_tile(filters[:, order, 0])))
 
 
-def _recluster_in_windows(audio: np.ndarray, rate: int, guesses: np.ndarray) -> np.ndarray:
-    hop = _WINDOW_SECONDS * rate // 2
-    better, weights = np.zeros_like(guesses), np.zeros((len(audio), 1), np.float32)
-    parts = [slice(start, start + 2 * hop) for start in range(0, max(len(audio) - hop, 1), hop)]
-    results = in_parallel(lambda part: _recluster(audio[part], rate, guesses[part], _CLUSTERING_FRAME_MS / 2), parts)
-    for part, result in zip(parts, results, strict=True):
-        window = np.hanning(2 * hop)[: len(result), None] + 1e-3
-        better[part] += window * result
-        weights[part] += window
-    return better / weights
-
-
 def refine(
     audio: np.ndarray,
     rate: int,
@@ -127,16 +115,15 @@ def refine(
     """(samples, sources, microphones), or with the first microphone alone unless `images` is asked for."""
     if not first.ids:
         return np.zeros((len(audio), 0, audio.shape[1] if images else 1), np.float32)
-    # Clustering has no class for noise, so it is kept from the pauses.
+    # Clustering has no class for noise, so it is kept from the pauses, and from noisy recordings.
     presence = first.presence(rate)
     speech = audio * presence.max(1, keepdims=True)
     affordable = max(1000 * int(np.count_nonzero(speech[:, 0])) / rate / _FEWEST_FRAMES, _SHORTEST_FRAME_MS)
-    if first.moving:
-        guesses = _recluster_in_windows(speech, rate, first.guesses)
-    else:
-        # Each frame length swaps a few bands of its own. In the mean, the model can tell which was right.
+    guesses, heard = first.guesses.copy(), first.guesses.sum(1)
+    if len(first.ids) > 1 and not first.moving and (audio[:, 0] - heard).var() < _QUIET * heard.var():
+        # The engine and each frame length swap a few bands. In the mean, the model can tell which was right.
         longer = min(affordable, _CLUSTERING_FRAME_MS)
-        guesses = np.mean(in_parallel(partial(_recluster, speech, rate, first.guesses), (longer / 2, longer)), 0)
+        guesses = (guesses + sum(in_parallel(partial(_recluster, speech, rate, guesses), (longer / 2, longer)))) / 3
     guesses *= np.maximum(presence, _ABSENT)
     stage = _Stage(audio, rate, min(affordable, _MOVING_FRAME_MS if first.moving else _STILL_FRAME_MS))
     masks = stage.powers(np.column_stack([guesses, audio[:, 0] - guesses.sum(1)]))
