@@ -11,6 +11,7 @@ import typer
 from rtbss.cli.main import complain, new_app
 from rtbss.cli.options import Names, Propagation, Rate, in_place_of, with_settings
 from rtbss.errors import InputError
+from rtbss.limits import check_rate
 from rtbss.methods.table import METHODS, load_method
 from rtbss.settings import Settings
 from rtbss.text import counted
@@ -52,6 +53,8 @@ def command(
 
     if str(folder) == "-":
         raise InputError("`separate` writes a folder; for raw PCM on standard output, use `rtbss replay --stdout`")
+    if rate is not None:
+        check_rate(rate)
     if merge and join:
         raise InputError("files are either side by side, with --merge, or one after another, with --join")
     method = method or ("auto" if settings.focus is None else "stream")

@@ -14,7 +14,7 @@ from rtbss.speech.bands import FRAME_SECONDS, band_of
 from rtbss.speech.presence import SHARE, Presence
 from rtbss.speech.voice import Voice
 
-LEAST_SHARE = 0.25  # of a clip's power or time that is speech, for the clip to count as someone's voice
+LEAST_SHARE = 0.3  # of a clip's power or time that is speech, for the clip to count as someone's voice
 LEAST_SECONDS = 0.2
 CLEAN_SHARE = 0.97  # a clip with more has no uncertainty worth its cost
 _SURE_NATS = 1.0  # the odds at which a frame is speech
@@ -67,7 +67,8 @@ class SpokenClip:
 
     @property
     def has_speech(self) -> bool:
-        return bool(self.speaking.sum() >= LEAST_SECONDS * self.rate)
+        """A noise can pass for speech in a few frames, but little of their power then does."""
+        return bool(self.speaking.sum() >= LEAST_SECONDS * self.rate and self.share >= LEAST_SHARE)
 
     @property
     def is_speech(self) -> bool:

@@ -56,7 +56,7 @@ class Chain:
         self._front_end = FrontEnd(framing, layout, settings.dereverb)
         self._learners: list[tuple[list[int], Learner]] = []  # the one with most microphones, and the last
         self._work: deque[Iterator[None]] = deque()
-        self._last_clean = 0.0
+        self._last_clean, self._distorted = 0.0, False  # the latter, anywhere in the present segment
         self.learned = False  # whether the last update did
 
     def use_microphones(self, rows: list[int], raw: np.ndarray, clock: int, geometry: bool, same: bool) -> None:
@@ -126,6 +126,7 @@ class Chain:
         if not (len(detections) and clipped(samples[0, end - framing.long_hop - framing.onset_frame : end])):
             self._last_clean = now
         misleading = bool(tracker.tracks) and 0 < now - self._last_clean < _BURST_SECONDS
+        self._distorted |= misleading
         if self._loudspeakers and self._front_end.removed is not None:
             self._loudspeakers.hear(self._front_end.removed, samples, raw[len(self._layout.microphones) :], end, now)
             misleading |= self._loudspeakers.masking
@@ -192,7 +193,9 @@ class Chain:
             tracker.identify(heard)
             tracker.follow(now)
             self._give_columns(now)
-        learning = self.learned = learning and bool(samples[0, framing.past :].any())  # digital silence says nothing
+        # Neither digital silence nor a burst of clipping says anything about the room.
+        learning = self.learned = learning and not self._distorted and bool(samples[0, framing.past :].any())
+        self._distorted = False
         self._pace = self.learner.steps(len(tracker.tracks) + 1) // self._hops + 1
         if learning or self._detail:
             rest = [None] * (self._pace if self._hops > 1 else 0)  # the hop that ends a segment has enough to do

@@ -7,7 +7,7 @@ import numpy as np
 from rtbss.results import Detail, Piece, Snapshot, SourceState
 from rtbss.settings import NEAR
 
-_CLOSE = 0.5  # the closeness from which someone may be the focus
+_CLOSE = 0.45  # the closeness from which someone may be the focus
 _BEAM = 30.0  # degrees to either side of a direction
 _LOYALTY = 0.2  # by which another must fit better than the present focus
 

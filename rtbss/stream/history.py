@@ -57,7 +57,11 @@ class History:
 
     def choose(self, seconds: float) -> np.ndarray:
         """The newest frames, then those of some past segments, spread evenly over the last `seconds`."""
-        reach, count = min(self._heard, self._kept, int(seconds / self._framing.seconds) + 2) - 1, self._replays
+        framing, count = self._framing, self._replays
+        # After a gap in learning, the speech model's log no longer reaches back to the frames from before it.
+        oldest = self.steps[self.newest[-1]] - self._kept * framing.segment // framing.step
+        recent = np.count_nonzero(self.steps[FRAMES_PER_SEGMENT - 1 :: FRAMES_PER_SEGMENT] > max(oldest, 0))
+        reach = min(int(recent), int(seconds / framing.seconds) + 2) - 1
         past = [min(reach, 1 + int((self._heard * count + n) * _GOLDEN % 1 * reach)) for n in range(count)]
         return self._frames([0, *past])
 

@@ -8,8 +8,9 @@ class Constants:
     # Births: a cluster of unassociated detections becomes a tentative track.
     cluster_width: float = 0.8
     cluster_seconds: float = 1.2  # for which detections wait to be clustered
-    birth_evidence: float = 18.0
+    birth_evidence: float = 14.0
     sound_evidence: float = 150.0  # for a source that is not speech, which nothing else confirms
+    sound_share: float = 0.15  # of that evidence, the most that may have come from speech
     neighbour_width: float = 1.5  # from a track or from clutter, at which a birth needs twice the evidence
     misfit_factor: float = 3.0  # on the evidence that a TDOA needs if no direction gives it, or only one far overhead
     clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
@@ -18,7 +19,7 @@ class Constants:
     confirm_odds: float = 2.0  # by the speech model, that a tentative track is a talker of its own
     even_odds: float = 0.3  # by which its verdicts lean against a talker
     verdict_seconds: float = 0.3  # for which they count as one
-    tentative_seconds: float = 1.0  # without a detection, after which it is retired
+    tentative_seconds: float = 2.5  # without a detection, after which it is retired
     spare_tracks: int = 3  # beyond one a slot: tentative ones, ignored ones, and a person's second
     vacant_seconds: float = 1.5  # of silence, before a person's slot may be taken
     superseded_seconds: float = 3.0  # of a person's speech on other tracks, after which a silent one is retired
@@ -37,9 +38,11 @@ class Constants:
     final_odds: float = 1.5  # the same at the end of a recording, when waiting can bring nothing more
     stranger_odds: float = 2.5  # that a track far from a seated person's is someone else
     walker_odds: float = 2.0  # that a track within a silent walker's reach is theirs
-    turn_seconds: float = 1.5  # within which two people must have moved, to suggest that the array did
+    turn_seconds: float = 1.5  # within which two people must be found again, to suggest that the array has turned
+    turn_degrees: float = 10.0  # by which their moves may differ
     most_voice_odds: float = 8.0  # some people do sound alike, however long they are heard
     clear_share: float = 0.75  # of all talkers' power, from which a frame tells of one's voice
+    placing_evidence: float = 200.0  # of detections, over which a new track's TDOA becomes sure
     shift_angle: float = 0.45  # radians, by which seated people usually move when they do
     return_odds: float = 2.5  # against one person, each time that the older of two speaks again from their own place
     patience_seconds: float = 3.0  # of the younger's speech, after which the older would usually have answered

@@ -1,5 +1,6 @@
 """The odds that two people are one: by where the younger began, how the two take turns, and their voices."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -35,7 +36,11 @@ def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> 
     moved = math.exp(-constants.stranger_odds) * density(constants.shift_angle) + walking * math.exp(
         constants.walker_odds
     ) * density(reach)
-    return math.log(stayed + moved)
+    # A track that has had few detections may only have been misplaced.
+    misplaced = math.exp(constants.walker_odds - old.evidence / constants.placing_evidence) * density(
+        constants.shift_angle
+    )
+    return math.log(stayed + moved + misplaced * (not vacated and new.born - old.born < constants.cluster_seconds))
 
 
 @dataclass
@@ -79,6 +84,26 @@ class Pair:
             double = min(double, 0)  # a double is never heard clear of its talker
         most = constants.most_voice_odds
         return self.motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
+
+
+def notice_turn(pairs: list[Pair], constants: Constants) -> None:
+    """If two people have moved at once, through one angle, it was the array that turned."""
+    moves = [
+        ((pair.younger.track.azimuth - pair.older.track.azimuth + 180) % 360 - 180, pair)
+        for pair in pairs
+        if pair.younger.track.azimuth is not None and pair.older.track.azimuth is not None
+        if abs(pair.younger.born - pair.older.track.trajectory.last_heard) < constants.turn_seconds
+        if pair.younger.born - pair.older.born > 2 * constants.turn_seconds and pair.unanswered > _TURN_SECONDS
+        if not pair.returns
+    ]
+    moves.sort(key=lambda move: abs(move[0]))  # talkers who face each other fit two turns; take the smaller
+    for (angle, one), (other_angle, other) in itertools.combinations(moves, 2):
+        if (
+            abs(angle - other_angle) < constants.turn_degrees
+            and len({one.older, one.younger, other.older, other.younger}) == 4
+        ):
+            one.motion = other.motion = constants.merge_odds + 1
+            return
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:

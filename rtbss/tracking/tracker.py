@@ -21,13 +21,13 @@ from rtbss.tracking.detections import (
     tdoa_distances,
     tdoas_of,
 )
-from rtbss.tracking.reidentify import Pair, motion_odds
+from rtbss.tracking.reidentify import Pair, motion_odds, notice_turn
 from rtbss.tracking.track import Heard, Person, Track
 from rtbss.tracking.trajectory import Trajectory
 
 _CLUSTER_KEPT = 0.75  # the share of its weight that an unconvincing cluster takes into the next segment
 _SOUNDING_STEPS = 3  # in a segment, for a track to be active in it
-_CLOSENESS_SECONDS = 1.5  # of speech
+_CLOSENESS_SECONDS = 0.6  # of speech
 
 
 class Tracker:
@@ -100,7 +100,7 @@ class Tracker:
         self._observe(track, cluster, now)
         self.tracks.append(track)
         self._gate(now)
-        if self._settings.sounds and 2 * cluster[SPEECH] < cluster[EVIDENCE]:
+        if self._settings.sounds and cluster[SPEECH] < self._constants.sound_share * cluster[EVIDENCE]:
             track.kind = "sound"
             self.confirm(track, np.inf, now)
 
@@ -211,6 +211,7 @@ class Tracker:
         touched = [pair for pair in self._pairs if pair.older in spoke or pair.younger in spoke]
         for pair in touched:
             pair.hear(spoke.get(pair.older), spoke.get(pair.younger))
+        notice_turn(touched, self._constants)
         if not self._settings.sources:  # with the count given, a merge waits until someone else needs the place
             self._merge_best(touched, self._constants.merge_odds)
 
@@ -238,9 +239,6 @@ class Tracker:
             if third not in (older, younger):
                 kept[frozenset((older, third))].absorb(kept[frozenset((younger, third))])
         self._drop(younger)
-        for pair in self._pairs:  # someone else who began just then has probably moved too: the array was turned
-            if abs(pair.younger.born - younger.born) < self._constants.turn_seconds < younger.born - pair.older.born:
-                pair.motion = max(pair.motion, 0.0)
         self._merges.append((younger.id, older.id))
 
     def _drop(self, person: Person) -> None:

@@ -39,7 +39,7 @@ def test_methods_and_their_options_are_listed():
         ("separate a.wav -o -", "--stdout"),
         ("separate a.wav -o out --channels 0-3", "--channels"),
         ("separate a.wav -o out --channels 1-99999999999", "--channels"),
-        ("separate a.wav -o out --latency 4", "8 to 512"),
+        ("separate a.wav -o out --latency 4", "8 to 2000"),
         ("separate a.wav -o out --rate 100", "100 Hz"),
         ("separate a.wav -o out --sources many", "--sources"),
         ("separate a.wav -o out --method nowhere:f", "nowhere"),

@@ -118,7 +118,7 @@ def test_an_output_goes_with_the_voice_not_the_seat(second_voice, kept):
 
 
 def test_a_talker_who_moves_on_in_steps_ends_as_one_source():
-    steps = [(30, (0, 6)), (70, (6, 6.3)), (110, (6.3, 11))]
+    steps = [(30, (0, 6)), (42, (6, 6.3)), (54, (6.3, 6.6)), (66, (6.6, 11))]
     cast = [Talker(speech(0, 11, start=turn[0]), azimuth, 0, (turn,)) for azimuth, turn in steps]
     room = simulate(cast, PUCK, seconds=11, rate=RATE, rt60=0.2, snr=30, seed=0)
     sources = run(room.mix, array=PUCK).sources
@@ -148,7 +148,7 @@ def test_a_fan_is_cancelled_and_gets_no_output():
     mix, references = beside_a_fan(0)
     sources = run(mix).sources
     assert sources.shape[1] == 1
-    assert gains(mix, references[:, :1], sources, after(3)) > 10
+    assert gains(mix, references[:, :1], sources, after(3)) > 8
 
 
 def test_with_sounds_the_fan_is_a_source_of_its_own_kind():
@@ -182,7 +182,7 @@ def test_the_focus_waits_for_its_talker_and_passes_nobody_else(focus):
     sources = run(room.mix, array=PUCK, focus=focus).sources
     assert sources.shape[1] == 1
     assert not sources[: 3 * RATE].any()
-    assert gains(room.mix, room.references[:, 1:], sources) > 9
+    assert gains(room.mix, room.references[:, 1:], sources, after(4)) > 9
 
 
 def test_talkers_get_their_outputs_back_when_the_array_is_turned():

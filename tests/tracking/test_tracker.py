@@ -85,7 +85,7 @@ def test_each_talker_gets_an_id_and_a_slot_in_turn():
 def test_a_track_that_the_speech_model_refuses_gets_no_id_and_is_retired():
     table = Table().hear({30: 0}, 1, genuine=False)
     assert (len(table.tracker.tracks), table.seats()) == (1, {})
-    assert table.hear({}, 2).tracker.tracks == []
+    assert table.hear({}, 3).tracker.tracks == []
 
 
 @pytest.mark.parametrize(("sounds", "kinds"), [(False, []), (True, ["sound"])])
