@@ -6,7 +6,7 @@ from rtbss.dsp.clipping import clipped
 from rtbss.dsp.simd.jit import kernel
 from rtbss.spatial import findings
 from rtbss.spatial.arrays import Array, Layout
-from rtbss.spatial.channels import ChannelCheck, describe, too_few
+from rtbss.spatial.channels import DEAD, ChannelCheck, describe, too_few
 from rtbss.spatial.coherence import Alignment
 from rtbss.spatial.wiring_check import WiringCheck
 
@@ -89,7 +89,8 @@ class InputMonitor:
         if self._judging and self._admitted - length >= self._corrected:
             faults = self._check.process(microphones) if whole else self._check.faults
             self._check_wiring(segment, [row for row in range(self._microphones) if row not in faults])
-            self._choose_rows(dict.fromkeys(self._wiring.deaf, findings.NOISE) | self._check.faults)
+            deaf = {row: findings.NOISE if np.ptp(segment[row]) else DEAD for row in self._wiring.deaf}
+            self._choose_rows(deaf | self._check.faults)
         if whole and clipped(segment[self.rows[0]]):
             self._say_once("the input is clipped, which spoils the separation; lower its gain")
 

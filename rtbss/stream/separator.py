@@ -133,7 +133,7 @@ class Separator:
         elif clock % self._framing.segment:
             return ()
         self._route()
-        return (self._report(),) if self._report_due and not chain.working else ()
+        return (self._report(),) if self._report_due and self._judged > 0 and not chain.working else ()
 
     def _end_long_hop(self) -> None:
         framing, monitor, chain = self._framing, self._monitor, self._chain
@@ -160,12 +160,17 @@ class Separator:
         tracks = self._chain.learner.tracks
         self._router.slots = np.array([t.person.slot if t and t.person and not t.ignored else -1 for t in tracks])
 
+    @property
+    def _judged(self) -> int:
+        """The input sample up to which it is known who spoke. With a long latency, that trails the input."""
+        return self._clock - self._clock % self._framing.segment - self._framing.lag
+
     def _report(self) -> Snapshot:
         chain, framing, learner = self._chain, self._framing, self._chain.learner
         self._report_due = False
         seated = [person for person in self.tracker.people if person.slot >= 0]
         return Snapshot(
-            time=(self._clock - self._clock % framing.segment) / self.rate,
+            time=max(self._judged, 0) / self.rate,
             sources=tuple(describe_source(person, learner.tracks, learner.model.relevances) for person in seated),
             microphones=tuple(self._monitor.numbers[row] for row in chain.rows),
             left_out=self._monitor.left_out,

@@ -157,3 +157,9 @@ def test_any_rate_and_latency_pass_a_lone_talker_in_time(rate, latency_ms, micro
     assert len(result.snapshots) >= 11
     assert result.sources.shape[1] == 1
     assert si_sdr(voice[2 * rate :], result.sources[2 * rate :, 0]) > 15
+
+
+def test_with_a_long_latency_snapshots_still_say_when_someone_spoke():
+    snapshots = run(scene(1, 8, turns=(((3, 5),),)).mix, latency_ms=2000).snapshots
+    times = [snapshot.time for snapshot in snapshots if any(source.activity > 0.5 for source in snapshot.sources)]
+    assert (times[0], times[-1]) == pytest.approx((3.2, 5.2), abs=0.45)
