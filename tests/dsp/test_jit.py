@@ -14,7 +14,8 @@ USER = (
 
 def test_a_kernel_is_cached_until_a_helper_in_another_file_changes(tmp_path):
     (simd := tmp_path / "rtbss/dsp/simd").mkdir(parents=True)
-    shutil.copy(Path(rtbss.__file__).parent / "dsp/simd/jit.py", simd)
+    for name in "jit.py", "pipeline.py":
+        shutil.copy(Path(rtbss.__file__).parent / "dsp/simd" / name, simd)
     (tmp_path / "rtbss/__init__.py").touch()
     (tmp_path / "rtbss/user.py").write_text(USER)
     script, printed = "from rtbss.user import f; print(f(), len(f.stats.cache_hits))", []
@@ -23,3 +24,19 @@ def test_a_kernel_is_cached_until_a_helper_in_another_file_changes(tmp_path):
         options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path)}, "text": True}
         printed.append(subprocess.check_output([sys.executable, "-c", script], **options).strip())
     assert printed == ["1 0", "1 1", "22 0"]
+
+
+LEAKS = """
+from numba.core.runtime import rtsys
+from rtbss.stream.separator import warm_up
+
+warm_up(dereverb=False, playback=False)
+counts = rtsys.get_allocation_stats()
+print(counts.alloc, counts.free)
+"""
+
+
+def test_kernels_that_count_no_references_leave_no_array_behind():
+    printed = subprocess.check_output([sys.executable, "-c", LEAKS], env=os.environ | {"NUMBA_NRT_STATS": "1"})
+    made, freed = map(int, printed.split())
+    assert made == freed > 1000

@@ -9,6 +9,8 @@ from typing import Any
 
 import numba
 
+from rtbss.dsp.simd.pipeline import Pipeline
+
 _ROOT = Path(__file__).parents[3]
 _IMPORT = re.compile(rb"^from (rtbss\.[\w.]+) import", re.MULTILINE)
 # All of fastmath but "nnan" and "ninf", which would make checks for bad input vanish.
@@ -24,7 +26,7 @@ def source_digest(file: Path) -> bytes:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    return numba.njit(function, fastmath=set(FAST_MATH), error_model="numpy", **options)
+    return numba.njit(function, fastmath=set(FAST_MATH), error_model="numpy", pipeline_class=Pipeline, **options)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -8,8 +8,8 @@ loop vectoriser decides. Values are real or complex, and mix with each other and
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeAlias
+from functools import cache, partial
+from typing import Any, ClassVar, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -23,6 +23,12 @@ VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _BITS = ir.VectorType(ir.IntType(32), LANES)
 
 Lanes: TypeAlias = Any  # for annotations: a real or complex value
+
+
+class Typing(AbstractTemplate):
+    """Tried before numba's own templates for an operator, which are many, and slow to refuse."""
+
+    metadata: ClassVar = {"target": "cpu"}
 
 
 class _Real(types.Type):
@@ -40,10 +46,12 @@ make_attribute_wrapper(_Complex, "real", "real")
 make_attribute_wrapper(_Complex, "imag", "imag")
 
 
+@cache
 def _floats(value: float) -> ir.Constant:
     return ir.Constant(VECTOR, [value] * LANES)
 
 
+@cache
 def _integers(value: int) -> ir.Constant:
     return ir.Constant(_BITS, [value] * LANES)
 
@@ -81,7 +89,7 @@ def _arithmetic(builder: Any, symbol: str, a: list[Any], b: list[Any]) -> list[A
 
 
 def _define_operator(symbol: str, function: Callable[..., Any]) -> None:
-    class Typing(AbstractTemplate):
+    class Operator(Typing):
         def generic(self, args: tuple[Any, ...], keywords: Any) -> Any:
             ours = [kind in (REAL, COMPLEX) for kind in args]
             plain = [isinstance(kind, types.Integer | types.Float) for kind in args]
@@ -93,7 +101,7 @@ def _define_operator(symbol: str, function: Callable[..., Any]) -> None:
         a, b = (parts_of(context, builder, kind, value) for kind, value in zip(signature.args, args, strict=True))
         return value_of(builder, _arithmetic(builder, symbol, a, b))
 
-    infer_global(function)(Typing)
+    infer_global(function)(Operator)
     for ours in (_Real, _Complex):
         for other in (_Real, _Complex):
             lower_builtin(function, ours, other)(lower)

@@ -1,7 +1,7 @@
 """Indexing that loads and stores sixteen lanes at once, inside kernels.
 
 `reals(array)` views a C-contiguous float32 array of shape (..., LANES), and `complexes(array)` one of shape
-(..., 2, LANES). A full index reads or writes a value of `rtbss.dsp.lanes`; a shorter one gives a smaller view.
+(..., 2, LANES). A full index reads or writes a value of `lanes`; a shorter one gives a smaller view.
 `view.shape` leaves out the trailing axes. Indices are neither checked nor wrapped.
 
 A view borrows its memory. View the kernel's arguments only, never an array made inside it, which numba may
@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.core.typing.templates import infer_global
 from numba.extending import intrinsic, lower_builtin, make_attribute_wrapper, models, register_model
 
-from rtbss.dsp.simd.lanes import COMPLEX, REAL, VECTOR, parts_of, value_of
+from rtbss.dsp.simd.lanes import COMPLEX, REAL, VECTOR, Typing, parts_of, value_of
 
 View: TypeAlias = Any  # for annotations
 
@@ -68,7 +68,7 @@ def _axes_left(view: _View, index: Any) -> int:
 
 
 @infer_global(operator.getitem)
-class _GetTyping(AbstractTemplate):
+class _GetTyping(Typing):
     def generic(self, args: tuple[Any, ...], keywords: Any) -> Any:
         view, index = args
         if not isinstance(view, _View) or (left := _axes_left(view, index)) < 0:
@@ -77,7 +77,7 @@ class _GetTyping(AbstractTemplate):
 
 
 @infer_global(operator.setitem)
-class _SetTyping(AbstractTemplate):
+class _SetTyping(Typing):
     def generic(self, args: tuple[Any, ...], keywords: Any) -> Any:
         view, index, value = args
         if not isinstance(view, _View) or _axes_left(view, index) or (value == COMPLEX and view.parts == 1):
