@@ -8,36 +8,21 @@ import json
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import binary_dilation
-from scipy.optimize import linear_sum_assignment
 
 import rtbss
 from rtbss.io.audio import read_audio
 from rtbss.io.tracks import Turns
 from rtbss.meeting.utterances import Merge, Start, Utterance, UtteranceFinder
+from rtbss.offline.measures import diarisation_error
 from rtbss.results import final_ids
 
-STEP, COLLAR, BLOCK_SECONDS = 0.05, 0.25, 0.008
+BLOCK_SECONDS = 0.008
 AFTER_SILENCE = 1.2  # seconds: a turn that comes sooner after the person's last may rightly go on as one utterance
 
 
-def speaking(turns, steps):
-    """(steps, people), from (start, stop, person)."""
-    people = sorted({person for _, _, person in turns})
-    grid = np.zeros((steps, len(people)), bool)
-    for start, stop, person in turns:
-        grid[round(start / STEP) : round(stop / STEP), people.index(person)] = True
-    return grid, people
-
-
-def diarisation_error(truth, said, steps):
-    """In percent; and {true person: the id that stands for them}."""
-    (truth, people), (said, ids) = speaking(truth, steps), speaking(said, steps)
-    judged = ~binary_dilation(np.diff(truth, axis=0, prepend=False).any(1), np.ones(round(2 * COLLAR / STEP)))
-    truth, said = truth[judged], said[judged]
-    rows, columns = linear_sum_assignment(together := truth.T.astype(int) @ said, maximize=True)
-    errors = np.maximum(truth.sum(1), said.sum(1)).sum() - together[rows, columns].sum()
-    return 100 * errors / truth.sum(), {people[row]: ids[column] for row, column in zip(rows, columns, strict=True)}
+def by_person(turns):
+    """{person: [(start, stop), ...]}, from (start, stop, person)."""
+    return {who: [turn[:2] for turn in turns if turn[2] == who] for who in {turn[2] for turn in turns}}
 
 
 def run(scene):
@@ -52,9 +37,9 @@ def run(scene):
     events += [(len(mix) / rate, event) for event in finder.finish()]
     final = final_ids((event.id, event.into) for _, event in events if isinstance(event, Merge))
     said = [(each.start, each.end, final.get(each.id, each.id)) for _, each in events if isinstance(each, Utterance)]
-    truth = [(start, stop, person) for person, own in enumerate(facts["turns"]) for start, stop in own]
-    steps = round(len(mix) / rate / STEP)
-    error, ids = diarisation_error(truth, said, steps)
+    said = by_person(said)
+    error, places = diarisation_error(facts["turns"], list(said.values()))
+    ids = {person: list(said)[place] for person, place in places.items()}
     starts = [(when, final.get(event.id, event.id)) for when, event in events if isinstance(event, Start)]
     images, delays = read_audio(scene / "images.wav")[0], ([], [])
     for person, own in enumerate(facts["turns"]):
@@ -64,7 +49,7 @@ def run(scene):
                 start += np.argmax(sound > 0.1 * sound.max()) / rate  # a turn may begin with a breath
                 heard = [when for when, id in starts if id == ids.get(person) and start - 0.3 < when < stop + 0.5]
                 delays[number > 0].append(heard[0] - start if heard else np.inf)
-    return error, diarisation_error(truth, turns.finish(), steps)[0], *delays
+    return error, diarisation_error(facts["turns"], list(by_person(turns.finish()).values()))[0], *delays
 
 
 def main():

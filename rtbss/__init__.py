@@ -8,6 +8,9 @@ if TYPE_CHECKING:  # for editors
     from rtbss.live.listen import listen, utterances
     from rtbss.meeting.utterances import Utterance
     from rtbss.methods.runner.run import separate
+    from rtbss.offline.evaluate import Evaluation, evaluate
+    from rtbss.offline.scenes.scene import Scene
+    from rtbss.offline.simulate import simulate
     from rtbss.results import Piece, Separation, Snapshot, SourceState
     from rtbss.stream.separator import Separator, warm_up
 
@@ -24,21 +27,29 @@ _HOMES = {
     "SourceState": "rtbss.results",
     "Separation": "rtbss.results",
     "separate": "rtbss.methods.runner.run",
+    "simulate": "rtbss.offline.simulate",
+    "Scene": "rtbss.offline.scenes.scene",
+    "evaluate": "rtbss.offline.evaluate",
+    "Evaluation": "rtbss.offline.evaluate",
     "listen": "rtbss.live.listen",
     "utterances": "rtbss.live.listen",
     "Utterance": "rtbss.meeting.utterances",
 }
 __all__ = [
+    "Evaluation",
     "InputError",
     "Piece",
     "RtbssError",
+    "Scene",
     "Separation",
     "Separator",
     "Snapshot",
     "SourceState",
     "Utterance",
+    "evaluate",
     "listen",
     "separate",
+    "simulate",
     "utterances",
     "warm_up",
 ]

@@ -9,20 +9,20 @@ from rtbss.errors import InputError
 from rtbss.limits import MAX_CHANNELS, MAX_SETTINGS_BYTES
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_SETTINGS_BYTES) -> str:
     """A settings file in UTF-8, -16 or -32. Stray bytes, as in a Latin-1 comment, are replaced."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_SETTINGS_BYTES + 1)
+            data = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_SETTINGS_BYTES:
-        raise InputError(f"{path} is larger than {MAX_SETTINGS_BYTES >> 20} MiB, the limit for a settings file")
+    if len(data) > most_bytes:
+        raise InputError(f"{path} is larger than {most_bytes >> 20} MiB, the limit for such a file")
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
-def read_json(path: Path) -> Any:
-    text = read_text(path)
+def read_json(path: Path, most_bytes: int = MAX_SETTINGS_BYTES) -> Any:
+    text = read_text(path, most_bytes)
     if not text.strip():
         raise InputError(f"{path} is empty")
     try:

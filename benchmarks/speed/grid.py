@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -16,6 +15,7 @@ import numpy as np
 
 from benchmarks.speed import CORES, Figure
 from benchmarks.speed.cell import COMMANDS, TALKERS
+from rtbss.io.wav import write_at
 from rtbss.methods.table import METHODS
 from tests.support.scenes import scene
 
@@ -47,9 +47,10 @@ def _saved(seconds: int, mics: int, rate: int) -> Path:
             shutil.rmtree(old)
         room = scene(TALKERS, min(seconds, _RENDERED_SECONDS), mics, rate=rate, rt60=0.3, seed=SEED)
         rows = np.arange(seconds * rate) % len(room.mix)
-        room = replace(room, mix=room.mix[rows], images=room.images[:, :, :1][rows])
         room.save(folder)
-        room.mix.astype("<f4", copy=False).tofile(folder / "mix.raw")
+        write_at(folder / "images.wav", rate, 0, room.references[rows])
+        write_at(folder / "mix.wav", rate, 0, mix := room.mix[rows])
+        mix.astype("<f4", copy=False).tofile(folder / "mix.raw")
         (folder / "size.json").write_text(json.dumps({"seconds": seconds, "mics": mics, "rate": rate}))
     return folder
 

@@ -28,11 +28,14 @@ def separate(
     names: str | None,
     heard: list[Any],
 ) -> list[str]:
-    from rtbss.offline.jobs import Job, run_job
+    from rtbss.offline.separate import separate_files
     from rtbss.settings import Settings
 
-    job = Job((Path(input),), folder, "auto", Settings.of(settings), rate=rate, names=Path(names) if names else None)
-    notes = run_job(job, progress).notes + (_carry_names(folder, heard) if heard else [])
+    model = Path(names) if names else None
+    _, notes = separate_files(
+        [Path(input)], folder, "auto", Settings.of(settings), rate=rate, names=model, progress=progress
+    )
+    notes += _carry_names(folder, heard) if heard else []
     return [f"the separated tracks are in {folder}", *notes]
 
 

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -19,7 +20,8 @@ from rtbss.text import counted
 
 def command(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE", help="Audio files, or folders made by `rtbss live --record`.")
+        list[Path],
+        typer.Argument(metavar="FILE", help="Audio files, folders made by --record, scenes, or folders of scenes."),
     ],
     *,
     folder: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The output folder.")],
@@ -34,6 +36,12 @@ def command(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace results of another recording, and those that you have changed.")
     ] = False,
+    oracle_count: Annotated[
+        bool, typer.Option("--oracle-count", help="Tell the method each scene's true number of talkers.")
+    ] = False,
+    no_geometry: Annotated[
+        bool, typer.Option("--no-geometry", help="Do not tell the method where a scene's microphones are.")
+    ] = False,
     jobs: Annotated[int, typer.Option(metavar="N", min=1, max=61, help="Files to work on at once.")] = 1,
     settings: Settings,
     rate: Rate = None,
@@ -46,10 +54,11 @@ def command(
     propagation: Propagation = "taylor",
     options: dict[str, Any],
 ) -> None:
-    """Separate audio files, each source to a file of its own. Several files are separate jobs, written to DIR/NAME/."""
+    """Separate audio files, each source to a file of its own. Several files or scenes are each written to DIR/NAME/."""
     from rtbss.cli.progress import progress_bar
-    from rtbss.offline.batch import plan_jobs, run_jobs, seem_one_recording
-    from rtbss.offline.jobs import Job, run_job
+    from rtbss.io.scenes import scenes_in
+    from rtbss.offline.batch import seem_one_recording, separate_each, subfolders
+    from rtbss.offline.separate import separate_files
 
     if str(folder) == "-":
         raise InputError("`separate` writes a folder; for raw PCM on standard output, use `rtbss replay --stdout`")
@@ -58,24 +67,36 @@ def command(
     if merge and join:
         raise InputError("files are either side by side, with --merge, or one after another, with --join")
     method = method or ("auto" if settings.focus is None else "stream")
-    job = Job(
-        tuple(files), folder, method, settings, options, rate, seed, overwrite, plot, names,
-        propagation if features else None, join,
+    if (oracle_count and settings.sources) or (no_geometry and settings.array is not None):
+        raise InputError("--oracle-count does not go with --sources, nor --no-geometry with --array")
+    separate = partial(
+        separate_files, method=method, settings=settings, options=options, rate=rate, seed=seed, join=join,
+        oracle_count=oracle_count, geometry=not no_geometry, names=names, features=propagation if features else None,
+        plot=plot, overwrite=overwrite,
     )  # fmt: skip
-    planned = plan_jobs(job, merge or join)
-    if len(planned) > 1 and seem_one_recording(files):
+    inputs = [one for path in files for one in scenes_in(path) or [path]]
+    if len(inputs) > 1 and not (merge or join) and seem_one_recording(inputs):
         complain("each file is separated by itself; if they are the microphones of one recording, give --merge")
-    failures = 0
+    failed = False
     with progress_bar(f"Separating with {method}") as progress:
-        for outcome in run_jobs(planned, jobs, progress) if len(planned) > 1 else [run_job(planned[0], progress)]:
-            for note in outcome.notes:
-                complain(f"{outcome.job.inputs[0]}: {note}" if len(planned) > 1 else note)
-            if outcome.error:
-                complain(outcome.error)
-                failures += 1
+        if merge or join or inputs == files[:1]:
+            _report(separate(inputs, folder, progress=progress), folder)
+            return
+        places = subfolders(inputs, folder)
+        for path, outcome in separate_each(separate, places, jobs, progress):
+            if isinstance(outcome, str):
+                complain(outcome)
+                failed = True
             else:
-                print(f"{counted(outcome.sources, 'source')} in {outcome.job.folder}")
-    raise typer.Exit(1 if failures else 0)
+                _report(outcome, places[path], f"{path}: ")
+    raise typer.Exit(int(failed))
+
+
+def _report(outcome: tuple[int, list[str]], folder: Path, prefix: str = "") -> None:
+    sources, notes = outcome
+    for note in notes:
+        complain(prefix + note)
+    print(f"{counted(sources, 'source')} in {folder}")
 
 
 def make_app(words: Sequence[str]) -> typer.Typer:

@@ -54,13 +54,21 @@ def command(
         raise InputError("give -o DIR, the folder for the tracks and the transcript")
     whisper = Whisper(model or DEFAULT_MODEL, language)
     if not separated:
-        from rtbss.offline.batch import plan_jobs
-        from rtbss.offline.jobs import Job, run_job
+        from rtbss.offline.separate import separate_files
 
         method = method or ("auto" if settings.focus is None else "stream")
-        job = Job(tuple(inputs), folder, method, settings, rate=rate, overwrite=overwrite, names=names, join=join)
         with progress_bar(f"Separating with {method}") as progress:
-            notes = run_job(plan_jobs(job, together=True)[0], progress).notes
+            _, notes = separate_files(
+                inputs,
+                folder,
+                method,
+                settings,
+                rate=rate,
+                join=join,
+                names=names,
+                overwrite=overwrite,
+                progress=progress,
+            )
         for note in notes:
             complain(note)
     with progress_bar(f"Transcribing with {whisper.name}") as progress:

@@ -1,14 +1,17 @@
 """tracks.jsonl and turns.rttm."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from rtbss.errors import InputError
+from rtbss.limits import MAX_TURNS_BYTES
 from rtbss.results import Snapshot, SourceState, final_ids
 from rtbss.rewriting import replacing
+from rtbss.text import read_text
 
 TRACKS, TURNS = "tracks.jsonl", "turns.rttm"
 LONGEST_PAUSE = 0.6  # seconds, within one turn
@@ -119,6 +122,21 @@ def write_rttm(folder: Path, recording: str, turns: Turns | None = None, seconds
     turns = turns or Turns(read_tracks(folder / TRACKS))
     with replacing(folder / TURNS) as draft:
         draft.write_text(turns.rttm(turns.finish(seconds), recording), encoding="utf-8", newline="\n")
+
+
+def read_rttm(path: Path) -> list[list[tuple[float, float]]]:
+    """Each speaker's turns, as (from, to) in seconds. The file may be another program's."""
+    speakers: dict[str, list[tuple[float, float]]] = {}
+    for number, line in enumerate(read_text(path, MAX_TURNS_BYTES).splitlines(), 1):
+        if (fields := line.split())[:1] == ["SPEAKER"]:
+            try:
+                start, length, speaker = float(fields[3]), float(fields[4]), fields[7]
+            except (ValueError, IndexError):
+                start = length = math.nan
+            if not (math.isfinite(start) and 0 <= length < math.inf):
+                raise InputError(f"line {number} of {path} is not a turn: it needs a start, a length and a speaker")
+            speakers.setdefault(speaker, []).append((start, start + length))
+    return list(speakers.values())
 
 
 def _field(text: str) -> str:

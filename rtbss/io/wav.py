@@ -3,6 +3,7 @@
 libsndfile drops a WAV's tail past 4 GiB, leaves an RF64 empty if killed, and writes silence byte by byte.
 """
 
+import os
 import struct
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -58,6 +59,15 @@ def write_at(path: Path, rate: int, start: int, audio: np.ndarray) -> None:
     """`WavFile.write_at`, once."""
     with closing(WavFile(path, rate)) as file:
         file.write_at(start, audio)
+
+
+def amplify(path: Path, gain: np.float32) -> None:
+    """Scale the samples of a `WavFile` where they lie."""
+    with path.open("r+b") as file:
+        file.seek(HEADER_BYTES)
+        while block := file.read(16 * _BLOCK):
+            file.seek(-len(block), os.SEEK_CUR)
+            file.write((np.frombuffer(block, "<f4") * gain).astype("<f4", copy=False).data)
 
 
 def write_sum(paths: Sequence[Path], target: Path) -> None:

@@ -1,5 +1,6 @@
 """One recording from several files: side by side, from one device or several; or one after another."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,17 @@ from rtbss.dsp.synchronise import Clock, envelope, find_clock, is_steady, on_clo
 from rtbss.errors import InputError
 from rtbss.limits import MAX_CHANNELS
 from rtbss.methods.runner.channels import finite
+from rtbss.text import by_number
 
 _LEAST_CUT = 0.5  # seconds of a file that lie outside the first one's time, from which that is reported
+
+
+def in_order(paths: Sequence[Path]) -> tuple[Path, ...]:
+    """A shell's mic*.wav puts mic10 before mic2, and in most locales before mic1. Any other order was meant."""
+    names = list(map(str, paths))
+    from_a_shell = names in (sorted(names), sorted(names, key=lambda name: re.sub(r"[\W_]", "", name)))
+    numbered = len({re.sub(r"\d+", "", name) for name in names}) == 1
+    return tuple(sorted(paths, key=by_number) if from_a_shell and numbered else paths)
 
 
 def joined(paths: Sequence[Path], parts: Sequence[Reader]) -> Reader:

@@ -1,97 +1,180 @@
 """Score separated audio against references."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from rtbss.dsp.reader import Reader, side_by_side
 from rtbss.errors import InputError
-from rtbss.io.audio import read_audio
-from rtbss.offline.measures import FILTER_TAPS, bss_eval, si_sdr
-from rtbss.text import by_number
+from rtbss.io.scenes import scenes_in
+from rtbss.limits import MAX_REFERENCES, check_rate
+from rtbss.offline.measures import FILTER_TAPS, diarisation_error, sdr_figures
+from rtbss.offline.perceptual import check_installed, pesq_and_stoi
+from rtbss.offline.signals import Signals, open_references, open_signals
+from rtbss.results import Separation
+
+if TYPE_CHECKING:
+    from rtbss.offline.scenes.scene import Scene
 
 MEASURES = ("sdr", "sir", "sar", "si_sdr", "si_sdr_gain")
-
-
-@dataclass(frozen=True, eq=False)
-class Signals:
-    names: list[str]
-    audio: np.ndarray  # (signals, samples) float64
-    rate: int
+PERCEPTUAL = ("pesq", "pesq_gain", "stoi", "stoi_gain")
+Audio = str | PathLike[str] | np.ndarray  # a file or a folder; or (samples, signals)
 
 
 @dataclass(frozen=True)
 class Score:
-    """One reference's figures in dB. All are None if no output was left for it."""
+    """One reference's figures, the first five in dB. A gain is over the mixture's first microphone."""
 
     reference: str
-    output: str | None = None
+    output: str | None = None  # None if no output was left for it
     sdr: float | None = None
     sir: float | None = None
     sar: float | None = None
     si_sdr: float | None = None
-    si_sdr_gain: float | None = None  # over the mixture's first microphone
+    si_sdr_gain: float | None = None
+    pesq: float | None = None
+    pesq_gain: float | None = None
+    stoi: float | None = None
+    stoi_gain: float | None = None
 
 
-def read_signals(path: Path) -> Signals:
-    """A file's channels; a scene's images.wav; or the first channel of each source*.wav, or audio file, in a folder."""
-    if (path / "images.wav").is_file():
-        path = path / "images.wav"
-    if path.is_dir():
-        pattern = r"source\d+\.wav" if (path / "run.json").exists() else r"[^.].*\.(wav|flac)"
-        files = [file for file in path.iterdir() if re.fullmatch(pattern, file.name, re.IGNORECASE)]
-        files.sort(key=by_number)
-        if not files:
-            raise InputError(f"{path} holds no sources")
-        parts = [read_audio(file) for file in files]
-        if len({(len(audio), rate) for audio, rate in parts}) > 1:
-            raise InputError(f"the files in {path} differ in length or in rate")
-        signals = Signals([file.stem for file in files], np.array([a[:, 0] for a, _ in parts], float), parts[0][1])
-    else:
-        audio, rate = read_audio(path)
-        signals = Signals([f"channel{n + 1}" for n in range(audio.shape[1])], np.array(audio.T, float, order="C"), rate)
-    if not np.isfinite(signals.audio).all():
-        raise InputError(f"{path} holds NaN or infinite samples")
-    return signals
+@dataclass(frozen=True)
+class Evaluation:
+    """The figures of one result: for a scene, or for a folder of them."""
+
+    sources: tuple[Score, ...]  # a score for each reference
+    outputs: int  # that are not silent
+    mean: dict[str, float | None]  # of each of a Score's figures, `der` in percent, and `count_right` from 0 to 1
+    scenes: dict[str, "Evaluation"] | None = None  # by name; each has the same weight in `mean`
+
+    @property
+    def missed(self) -> int:
+        return sum(score.output is None for score in self.sources)
 
 
-def _like(references: Signals, path: Path) -> Signals:
-    signals = read_signals(path)
-    found, wanted = (f"{s.audio.shape[1]} samples at {s.rate} Hz" for s in (signals, references))
-    if found != wanted:
-        raise InputError(f"{path} has {found}, but the references have {wanted}")
-    return signals
+def evaluate(
+    references: "Audio | Scene",
+    result: Audio | Separation,
+    *,
+    mix: Audio | None = None,
+    rate: int | None = None,
+    perceptual: bool = False,
+    progress: Callable[[float], None] = lambda done: None,
+) -> Evaluation:
+    """What `rtbss evaluate` does, for one `result`. Arrays need their `rate`, unless the `references` have one.
+
+    Gains need the `mix`, which a scene brings itself. `perceptual` adds PESQ and STOI.
+    """
+    if perceptual:
+        check_installed()
+    if rate is not None:
+        check_rate(rate)
+    if not (isinstance(references, str | PathLike) and (scenes := scenes_in(Path(references)))):
+        return _evaluate_one(references, result, mix, rate, perceptual, stand_in=False)
+    if mix is not None or not isinstance(result, str | PathLike):
+        raise InputError(
+            f"{references} is a folder of scenes: the result must be a folder too, and no mixture is given"
+        )
+    rows = {}
+    for scene, own in {scene: _result_for(scene, Path(result)) for scene in scenes}.items():
+        rows[scene.name] = _evaluate_one(scene, own, None, None, perceptual, stand_in=True)
+        progress(len(rows) / len(scenes))
+    each = list(rows.values())
+    mean = {name: _mean(row.mean[name] for row in each if row.mean[name] is not None) for name in each[0].mean}
+    return Evaluation(
+        tuple(score for row in each for score in row.sources), sum(row.outputs for row in each), mean, rows
+    )
 
 
-def evaluate(truth: Path, results: list[Path], mix: Path | None = None) -> list[list[Score]]:
-    """For each result, a score for each reference. The gain needs `mix`, which a scene's folder brings itself."""
-    references = read_signals(truth)
-    if references.audio.shape[1] < 2 * FILTER_TAPS:
-        raise InputError(f"{truth} is too short to score: under {2 * FILTER_TAPS} samples")
-    if silent := [name for name, signal in zip(references.names, references.audio, strict=True) if not signal.any()]:
-        raise InputError(f"{silent[0]} of {truth} is silent, and cannot be a reference")
-    if mix is None and (truth / "mix.wav").is_file():
-        mix = truth / "mix.wav"
-    before = None if mix is None else si_sdr(references.audio, _like(references, mix).audio[:1])[:, 0]
-    return [score(references, _like(references, result), before) for result in results]
+def _result_for(scene: Path, results: Path) -> Path:
+    for suffix in "", ".wav", ".flac":
+        if (path := results / f"{scene.name}{suffix}").exists():
+            return path
+    raise InputError(
+        f"{results / scene.name} does not exist; each scene needs a result of its name, a folder or a file"
+    )
 
 
-def score(references: Signals, outputs: Signals, before: np.ndarray | None = None) -> list[Score]:
-    """Outputs go to references so that the sum of SI-SDRs is greatest. `before` is the mixture's SI-SDR for each."""
-    plain, figures = si_sdr(references.audio, outputs.audio), bss_eval(references.audio, outputs.audio)
-    scores = [Score(name) for name in references.names]
-    for row, column in zip(*linear_sum_assignment(-plain), strict=True):
-        if outputs.audio[column].any():
-            sdr, sir, sar = figures[row, column].tolist()
-            after = float(plain[row, column])
-            gain = None if before is None else after - float(before[row])
-            scores[row] = Score(references.names[row], outputs.names[column], sdr, sir, sar, after, gain)
-    return scores
+def _evaluate_one(truth: Any, result: Any, mix: Any, rate: int | None, perceptual: bool, stand_in: bool) -> Evaluation:
+    """With `stand_in`, the first microphone is scored in place of a missing output."""
+    with ExitStack() as files:
+        references, own_mix = open_references(truth, rate, files)
+        _check(references)
+        rate = rate or (references.audio.rate if references.audio else 1)
+        outputs, mix = open_signals(result, rate, files, "the result"), own_mix if mix is None else mix
+        microphone = None if mix is None else open_signals(mix, rate, files, "the mixture").select((0,))
+        if stand_in and not microphone:
+            raise InputError(f"{truth} has no mix.wav")
+        outputs = outputs.select(tuple(np.flatnonzero(outputs.energies).tolist()))
+        scores = _scores(references, outputs, microphone, perceptual, stand_in) if references.audio else ()
+    names = MEASURES + PERCEPTUAL * perceptual
+    # A mean over the rest would flatter a result that lost a talker.
+    lost = not stand_in and any(score.output is None for score in scores)
+    columns = {name: [value for score in scores if (value := getattr(score, name)) is not None] for name in names}
+    mean = {name: None if lost else _mean(values) for name, values in columns.items()}
+    known = references.turns is not None and outputs.turns is not None
+    mean["der"] = _number(diarisation_error(references.turns or [], outputs.turns or [])[0]) if known else None
+    return Evaluation(scores, len(outputs.names), mean | {"count_right": float(len(outputs.names) == len(scores))})
 
 
-def means(scores: list[Score]) -> dict[str, float | None]:
-    """None where a reference has no figure: a mean over the rest would flatter a result that lost a talker."""
-    columns = {measure: [getattr(one, measure) for one in scores] for measure in MEASURES}
-    return {measure: None if None in values else float(np.mean(values)) for measure, values in columns.items()}
+def _check(references: Signals) -> None:
+    if len(references.names) > MAX_REFERENCES:
+        raise InputError(f"{references.origin} has {len(references.names)} references; the limit is {MAX_REFERENCES}")
+    if references.audio and references.audio.length < 2 * FILTER_TAPS:
+        raise InputError(f"{references.origin} is too short to score: under {2 * FILTER_TAPS} samples")
+    if not references.energies.all():
+        name = references.names[references.energies.argmin()]
+        raise InputError(f"{name} of {references.origin} is silent, and cannot be a reference")
+
+
+def _together(references: Signals, *others: Signals | None) -> tuple[Reader, np.ndarray]:
+    """All their channels, and the energy of each."""
+    parts = [(one, one.audio) for one in (references, *others) if one and one.audio and one.names]
+    forms = [f"{audio.length} samples at {audio.rate} Hz" for _, audio in parts]
+    for (one, _), form in zip(parts, forms, strict=True):
+        if form != forms[0]:
+            raise InputError(f"{one.origin} has {form}, but the references have {forms[0]}")
+    return side_by_side([audio for _, audio in parts]), np.concatenate([one.energies for one, _ in parts])
+
+
+def _scores(
+    references: Signals, outputs: Signals, microphone: Signals | None, perceptual: bool, stand_in: bool
+) -> tuple[Score, ...]:
+    """Outputs go to references so that the sum of SI-SDRs is greatest."""
+    (audio, energies), count, found = (
+        _together(references, outputs, microphone),
+        len(references.names),
+        len(outputs.names),
+    )
+    figures = sdr_figures(audio, energies, count)  # the outputs' columns, and then the microphone's
+    matches = dict(zip(*linear_sum_assignment(figures[:, :found, 3], maximize=True), strict=True))
+
+    def measured(row: int, column: int) -> np.ndarray:
+        heard = pesq_and_stoi(audio.select((row,)), audio.select((count + column,))) if perceptual else (np.nan,) * 2
+        return np.r_[figures[row, column], heard]
+
+    scores = []
+    for row, name in enumerate(references.names):
+        score = Score(name, outputs.names[matches[row]] if row in matches else None)
+        if score.output or stand_in:
+            before = measured(row, found) if microphone else np.full(6, np.nan)
+            after = measured(row, matches[row]) if score.output else before
+            values = dict(zip(("sdr", "sir", "sar", "si_sdr", "pesq", "stoi"), after, strict=True))
+            values |= dict(zip(("si_sdr_gain", "pesq_gain", "stoi_gain"), (after - before)[3:], strict=True))
+            score = replace(score, **{measure: _number(value) for measure, value in values.items()})  # type: ignore[arg-type]
+        scores.append(score)
+    return tuple(scores)
+
+
+def _number(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def _mean(values: Iterable[Any]) -> float | None:
+    return float(np.mean(listed)) if (listed := list(values)) else None

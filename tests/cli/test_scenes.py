@@ -1,15 +1,17 @@
-"""simulate, evaluate and demo."""
+"""simulate and demo."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 import soundfile as sf
-from fast_bss_eval import numpy as bss
 
-from rtbss.offline.simulate import diffuse_noise
+import rtbss as package
+from rtbss.offline.scenes import sources
+from rtbss.offline.scenes.shoebox import diffuse
 from tests.support.command import read_sources, rtbss
-from tests.support.measures import gains
+from tests.support.measures import gains, si_sdr
 from tests.support.scenes import scene
 
 
@@ -42,32 +44,95 @@ def test_a_walker_arrives_where_the_truth_says():
 
 
 def test_the_noise_is_diffuse():
-    noise = diffuse_noise(np.array([[0, 0, 0], [0.1, 0, 0]]), 160000, 16000, np.random.default_rng(0))
+    white = np.random.default_rng(0).standard_normal((160000, 2), np.float32).T
+    noise = diffuse(white, np.array([[0, 0, 0], [0.1, 0, 0]]), 16000).T
     first, second = np.fft.rfft(noise, axis=0)[:80000].T.reshape(2, 40, -1)
     coherence = (first * second.conj()).mean(1).real / (np.abs(first) ** 2).mean(1)
     np.testing.assert_allclose(coherence, np.sinc(2 * np.arange(100, 8000, 200) * 0.1 / 343), atol=0.08)
 
 
-def test_evaluate_matches_outputs_and_gives_bss_evals_figures(tmp_path):
-    room = scene()
-    room.save(tmp_path)
-    leaky = room.references + 0.1 * room.mix[:, :1]
-    sf.write(tmp_path / "swapped.wav", 1e-6 * np.column_stack([leaky[:, ::-1], room.mix[::-1, 0]]), 16000, "FLOAT")
-    sf.write(tmp_path / "one.wav", leaky[:, 1], 16000, "FLOAT")
-    words = "evaluate", tmp_path, tmp_path / "swapped.wav", tmp_path / "one.wav"
-    swapped, one = json.loads(rtbss(*words, "--json").out)
-    assert [score["output"] for score in swapped["sources"]] == ["channel2", "channel1"]
-    expected = (
-        *bss.bss_eval_sources(room.references.T.astype(float), leaky.T.astype(float))[:3],
-        gains(room.mix, room.references, leaky),
+KINDS = [None, "talk", "roam", "cross", "noise", "desk"]
+PAIR = [[-0.05, 0, 0], [0.05, 0, 0]]
+
+
+def small(kind, seconds, **options):
+    return package.simulate(2, PAIR, kind=kind, seconds=seconds, rate=8000, rt60=0.15, seed=4, **options)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_scene_has_no_seams_and_is_saved_as_it_is_in_memory(kind, tmp_path, monkeypatch):
+    options = {"snr": 10} if kind else {"walk": [7], "turns": [[(1, 5), (4, 8.5)]]}
+    whole = small(kind, 12, **options)
+    expected = whole.images, whole.mix - whole.images.sum(1)
+    monkeypatch.setattr(sources, "STRETCH_SECONDS", 2.5)
+    (cut := small(kind, 12, **options)).save(tmp_path)
+    for who in range(2):
+        ours, theirs = cut.images[:, who].ravel(), expected[0][:, who].ravel()
+        assert si_sdr(theirs, ours) > 55
+        assert 20 * np.log10(ours.std() / theirs.std()) == pytest.approx(0, abs=3)  # a level is judged on one stretch
+    noise = cut.mix - cut.images.sum(1)
+    assert (
+        si_sdr(expected[1].ravel(), noise.ravel()) > 10
+        if kind
+        else noise.std() == pytest.approx(expected[1].std(), 0.2)
     )
-    for measure, values in zip(("sdr", "sir", "sar", "si_sdr_gain"), expected, strict=True):
-        np.testing.assert_allclose([score[measure] for score in swapped["sources"]], values, atol=0.05)
-    assert [score["output"] for score in one["sources"]] == [None, "channel1"]
-    assert one["mean"]["sdr"] is None
-    assert f"{swapped['mean']['sdr']:.1f}" in rtbss(*words).out.splitlines()[-2]
-    sf.write(tmp_path / "one.wav", leaky[1:], 16000)
-    assert "127999 samples" in rtbss(*words).complaint
+    for name, audio in ("mix.wav", cut.mix), ("images.wav", cut.references):
+        np.testing.assert_array_equal(sf.read(tmp_path / name, dtype="float32")[0], audio)
+    assert np.abs(cut.mix).max() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_memory_does_not_grow_with_a_scenes_length(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "STRETCH_SECONDS", 4)
+    monkeypatch.setattr("rtbss.offline.scenes.draw._LOOP_SECONDS", 4)
+    monkeypatch.setattr("rtbss.io.wav._BLOCK", 1024)
+
+    def peak(seconds):
+        tracemalloc.start()
+        small(kind, seconds).save(tmp_path / str(seconds))
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    small(kind, 1)
+    assert peak(64) - peak(16) < 48 * 8000 * 4  # less than one more channel of it
+
+
+def test_files_are_voices_and_noises_after_the_call_has_returned(tmp_path):
+    clock = np.arange(44100) / 44100
+    for hertz in 500, 1500:
+        sf.write(tmp_path / f"{hertz}.flac", 0.3 * np.sin(2 * np.pi * hertz * clock), 44100)
+    made = package.simulate([tmp_path / "500.flac"], kind="noise", noises=[str(tmp_path / "1500.flac")], seconds=4)
+    parts = made.references[:, 0], made.mix[:, 0] - made.references[:, 0]
+    assert [np.abs(np.fft.rfft(part)).argmax() / 4 for part in parts] == pytest.approx([500, 1500], abs=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"talkers": 13}, "1 to 12"),
+        ({"talkers": "voice.wav"}, "takes a list"),
+        ({"talkers": [np.zeros(100)], "kind": "talk"}, "silent"),
+        ({"kind": "party"}, "choose from"),
+        ({"seconds": float("nan")}, "seconds"),
+        ({"azimuths": 30}, "azimuths"),
+        ({"turns": [(0, 5)]}, "pair of seconds"),
+        ({"turns": [[(5, 2)]]}, "end before"),
+        ({"seed": -1}, "seed"),
+    ],
+)
+def test_bad_keywords_are_refused_by_cause(options, cause):
+    with pytest.raises(package.InputError, match=cause):
+        package.simulate(**options)
+
+
+def test_an_interrupted_scene_leaves_no_file(tmp_path):
+    def stop(done):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        small(None, 1).save(tmp_path, stop)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_demo_separates_and_says_why_it_opens_no_window(tmp_path, monkeypatch):

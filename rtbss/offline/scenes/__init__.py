@@ -1,1 +1,1 @@
-"""Scenes of ordinary use, drawn at random: the room, the array, who moves, who speaks when, and the noise."""
+"""Simulated scenes: in a plain shoebox, or of ordinary use and drawn at random."""

@@ -6,17 +6,28 @@ import numpy as np
 from scipy import fft
 from scipy.signal import oaconvolve
 
+from rtbss.offline.scenes.sources import Clip, length_of, repeated
+
 Sound = Callable[[int, int, np.random.Generator], np.ndarray]  # (samples, rate, rng) -> a dry sound of that length
 
 
-def coloured(sound: np.ndarray, rate: int, decibels: float, rng: np.random.Generator, tilt: float = 0) -> np.ndarray:
-    """`sound` (..., samples) through a smooth random equaliser of about `decibels`, and `tilt` dB an octave."""
-    size = fft.next_fast_len(sound.shape[-1], real=True)
+def draw_equaliser(rate: int, decibels: float, rng: np.random.Generator, tilt: float = 0) -> np.ndarray:
+    """Gains at even steps up to half the rate: a smooth random curve of about `decibels`, and `tilt` dB an octave."""
     octaves = np.log2(np.maximum(np.linspace(0, rate / 2, 513), 40) / 1000)
     knots = np.linspace(-4.7, 4, rng.integers(6, 24))
-    gains = 10 ** ((np.interp(octaves, knots, rng.normal(0, decibels, len(knots))) + tilt * octaves) / 20)
-    gains = np.interp(np.linspace(0, 512, size // 2 + 1), np.arange(513), gains).astype(np.float32)
+    return 10 ** ((np.interp(octaves, knots, rng.normal(0, decibels, len(knots))) + tilt * octaves) / 20)
+
+
+def equalised(sound: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """`sound` is (..., samples)."""
+    size = fft.next_fast_len(sound.shape[-1], real=True)
+    gains = np.interp(np.linspace(0, len(gains) - 1, size // 2 + 1), np.arange(len(gains)), gains).astype(np.float32)
     return fft.irfft(fft.rfft(sound, size) * gains, size)[..., : sound.shape[-1]]
+
+
+def coloured(sound: np.ndarray, rate: int, decibels: float, rng: np.random.Generator, tilt: float = 0) -> np.ndarray:
+    """`sound` through a random equaliser."""
+    return equalised(sound, draw_equaliser(rate, decibels, rng, tilt))
 
 
 def _drift(samples: int, rate: int, hertz: float, rng: np.random.Generator) -> np.ndarray:
@@ -62,9 +73,9 @@ def clatter(samples: int, rate: int, rng: np.random.Generator) -> np.ndarray:
     return sound
 
 
-def looped(clip: np.ndarray) -> Sound:
+def looped(clip: Clip) -> Sound:
     """A recording, begun anywhere and repeated as need be."""
-    return lambda samples, rate, rng: np.take(clip, rng.integers(len(clip)) + np.arange(samples), mode="wrap")
+    return lambda samples, rate, rng: repeated(clip, int(rng.integers(length_of(clip))), samples)
 
 
 MADE_UP: list[Sound] = [machine, clatter]

@@ -7,9 +7,9 @@ the energy that the true ones would have. Every path has a gain in the bass, the
 import math
 
 import numpy as np
-from scipy.signal import oaconvolve
 
 from rtbss.dsp.simd.jit import kernel
+from rtbss.offline.scenes.sources import convolved
 from rtbss.spatial.directions import SPEED_OF_SOUND
 
 _EARLY_METRES = 18.0
@@ -66,7 +66,7 @@ class Room:
         self._normals = body * outwards / (np.linalg.norm(outwards, axis=1, keepdims=True) + 1e-3)
         self._pulses = _pulses(rate)
         farthest = max(0.8 * rt60 * SPEED_OF_SOUND, _EARLY_METRES + 1)
-        self._length = int(farthest / SPEED_OF_SOUND * rate) + self._pulses.shape[2]
+        self.taps = int(farthest / SPEED_OF_SOUND * rate) + self._pulses.shape[2]
         # Nepers of amplitude that each band loses in a metre.
         losses = 3 * np.log(10) / SPEED_OF_SOUND / (rt60 * rng.uniform([0.8, 0.9, 0.55], [1.3, 1.1, 0.95]))
         early, late = self._early(losses, rng), self._late(losses, farthest, rng)
@@ -109,22 +109,20 @@ class Room:
             leaving = (self.centre - images) * self._flips
             cosines = leaving[:, :2] @ [np.cos(facing), np.sin(facing)] / np.sqrt((leaving**2).sum(1))
             gains *= _BEHIND ** ((1 - cosines[:, None]) / 2)
-        out = np.zeros((len(self.mics), self._length), np.float32)
+        out = np.zeros((len(self.mics), self.taps), np.float32)
         _add_paths(images, gains, self.mics, self._normals, self.rate / SPEED_OF_SOUND, self._pulses, out)
         return out
 
-    def play(self, dry: np.ndarray, poses: np.ndarray, blocked: float = 0) -> np.ndarray:
-        """(M, samples) from `dry` (samples,). `poses` has rows of (seconds, x, y, z, facing) to fade between."""
-        wet = np.zeros((len(self.mics), len(dry) + self._length), np.float32)
-        knots = np.r_[0, poses[:, 0] * self.rate, len(dry)].astype(int).clip(0, len(dry))
-        for n, pose in enumerate(poses):
-            start, peak, stop = knots[n : n + 3]
-            fade = np.r_[np.linspace(n == 0, 1, peak - start), np.linspace(1, n == len(poses) - 1, stop - peak)]
-            if dry[start:stop].any():
-                response = self.response(pose[1:4], None if np.isnan(pose[4]) else pose[4], blocked)
-                part = oaconvolve((dry[start:stop] * fade).astype(np.float32)[None], response, axes=1)
-                wet[:, start : start + part.shape[1]] += part
-        return wet[:, : len(dry)]
+    def play(self, dry: np.ndarray, poses: np.ndarray, blocked: float = 0, start: int = 0) -> np.ndarray:
+        """(M, samples) from `dry` (samples,), which begins at sample `start` of the scene.
+
+        `poses` has rows of (seconds, x, y, z, facing) to fade between.
+        """
+
+        def response(n: int) -> np.ndarray:
+            return self.response(poses[n, 1:4], None if np.isnan(poses[n, 4]) else poses[n, 4], blocked)
+
+        return convolved(dry, poses[:, 0] * self.rate - start, response, len(self.mics))
 
     def position(self, azimuth: float, metres: float, height: float) -> np.ndarray:
         """A point so far from the array, or as far as the walls allow."""

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-Turns = list[tuple[float, float]]
-_RAMP_SECONDS = 0.015
+from rtbss.io.scenes import TurnTimes
 
 
-def conversation(people: int, seconds: float, rng: np.random.Generator) -> list[Turns]:
+def conversation(people: int, seconds: float, rng: np.random.Generator) -> list[TurnTimes]:
     """Short turns that often overlap, with the odd interjection. Everyone has a turn before anyone has two."""
-    turns: list[Turns] = [[] for _ in range(people)]
+    turns: list[TurnTimes] = [[] for _ in range(people)]
 
     def speak(who: int, start: float, length: float) -> float:
         start = max(start, turns[who][-1][1] + 0.25 if turns[who] else 0)
@@ -27,22 +26,11 @@ def conversation(people: int, seconds: float, rng: np.random.Generator) -> list[
     return turns
 
 
-def monologue(seconds: float, longest_pause: float, rng: np.random.Generator) -> Turns:
+def monologue(seconds: float, longest_pause: float, rng: np.random.Generator) -> TurnTimes:
     """One person's turns, whatever the others do."""
-    turns: Turns = []
+    turns: TurnTimes = []
     now = max(rng.uniform(-1, min(3, seconds / 2)), 0)
     while now < seconds - 0.5 or not turns:
         turns.append((round(now, 2), round(min(now + rng.uniform(1.5, 7), seconds), 2)))
         now = turns[-1][1] + rng.uniform(0.1, longest_pause)
     return turns
-
-
-def spoken(speech: np.ndarray, turns: Turns, samples: int, rate: int, rng: np.random.Generator) -> np.ndarray:
-    """`speech` dealt out over `turns`, from a random point and round again, each turn at its own level."""
-    dry, at = np.zeros(samples, np.float32), rng.integers(len(speech))
-    for start, stop in turns:
-        span = np.arange(round(start * rate), min(round(stop * rate), samples))
-        ramp = np.minimum(np.minimum(span - span[0], span[-1] - span) / (_RAMP_SECONDS * rate), 1)
-        dry[span] = speech[(at + span - span[0]) % len(speech)] * ramp * 10 ** (rng.normal(0, 1.5) / 20)
-        at += len(span)
-    return dry
