@@ -2,11 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock
+.PHONY: demo figures test lint lock
 
 demo: .venv/has-rtbss
 	@tools/debian-packages audio $(if $(DISPLAY)$(WAYLAND_DISPLAY),screen)
 	$(BIN)/rtbss demo
+
+figures: .venv/has-figures
+	@tools/debian-packages audio
+	$(BIN)/python -m benchmarks.quality $(ARGS)
 
 test: .venv/has-test
 	@tools/debian-packages audio screen test
@@ -22,7 +26,7 @@ lint: .venv/has-lint
 # Needs uv.
 lock:
 	uv pip compile -q pyproject.toml --universal --python-version 3.11 --extra test --extra lint \
-		--extra transcribe --extra train --no-annotate --custom-compile-command "make lock" -o requirements.lock
+		--extra transcribe --extra train --extra perceptual --extra figures --no-annotate --custom-compile-command "make lock" -o requirements.lock
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rtbss needs Python 3.11 or later")'
