@@ -36,11 +36,16 @@ class SourceState:
     closeness: float = 0.0  # the probability that it is within about a metre of the array
     microphone: int | None = None  # the channel, from 1, at which its output is heard; None for the first in use
 
+    @property
+    def active(self) -> bool:
+        """Whether it sounds now."""
+        return self.activity > 0.5
+
 
 def _as_one(first: SourceState, second: SourceState) -> SourceState:
     """Two states of one person. The more active one has the direction."""
-    active, other = (first, second) if first.activity >= second.activity else (second, first)
-    return replace(active, name=first.name or second.name, kind="speech" if other.kind == "speech" else active.kind)
+    leading, other = (first, second) if first.activity >= second.activity else (second, first)
+    return replace(leading, name=first.name or second.name, kind="speech" if other.kind == "speech" else leading.kind)
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,7 +95,7 @@ class Activity(Panel):
         self.picture.setX(-now)
 
     def _counts(self) -> str:
-        talking = sum(source.kind == "speech" and source.activity > 0.5 for source in self.snapshot.sources)
+        talking = sum(source.kind == "speech" and source.active for source in self.snapshot.sources)
         found = sum(source.kind == "speech" for source in self._people.seen.values())
         sounds = sum(source.kind == "sound" for source in self.snapshot.sources)
         return f"{talking} talking now, {found} found" + (f"; {counted(sounds, 'other sound')}" if sounds else "")

@@ -45,7 +45,7 @@ class People:
             self.seen.pop(id, None)
         step = min(snapshot.time - self.latest.time, LONGEST_STEP_SECONDS)
         for path, time in places.items():
-            for source in (source for source in sources if source.activity > 0.5):
+            for source in (source for source in sources if source.active):
                 _extend(self._spoken.setdefault((path, source.id), []), _Stretch(time - step, time, source.azimuth))
         self.latest = replace(snapshot, sources=sources)
         return self.latest

@@ -79,11 +79,6 @@ class Workspace(QMainWindow):
         heights = [height - dial, dial, 7 * (height - 106) // 10, 3 * (height - 106) // 10, 106]
         self.resizeDocks(docks[:5], heights, Qt.Vertical)
 
-    @property
-    def is_drawn(self) -> bool:
-        """Whether every visible panel shows the latest snapshot."""
-        return not any(panel.isVisible() for panel in self._stale)
-
     def pick(self, slot: int) -> None:
         if any(source.slot == slot for source in self.talkers.snapshot.sources):
             self._monitor.pick(slot)

@@ -61,4 +61,4 @@ def screen_obstacle() -> str | None:
     trial = subprocess.run([sys.executable, "-P", "-c", _TRIAL], stdin=subprocess.DEVNULL, capture_output=True)
     if b"ModuleNotFoundError" in trial.stderr:
         return "PyQt5 is not installed"
-    return "Qt cannot use the screen, or lacks a system library (see docs/dashboard.md)" if trial.returncode else None
+    return "Qt cannot use the screen, or lacks a system library (see docs/platforms.md)" if trial.returncode else None

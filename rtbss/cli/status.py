@@ -42,7 +42,7 @@ class Display:
         self._status = status = update.status
         for snapshot in update.snapshots:
             self._snapshot = snapshot
-            self._ids |= {source.id for source in snapshot.sources}
+            self._ids = (self._ids | {source.id for source in snapshot.sources}) - {id for id, _ in snapshot.merges}
         if status.format and status.time and not (self._announced or self._quiet or update.error):
             self._announced, form = True, status.format
             array = f", array {form.array}" if form.array else ""

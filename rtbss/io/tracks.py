@@ -78,16 +78,13 @@ class Turns:
                 self.names.pop(source.id, None)
             else:
                 self.names[source.id] = source.name
-            if source.activity > 0.5 and source.kind == "speech":
+            if source.active and source.kind == "speech":
                 start = self._open[source.id].start if source.id in self._open else self._time
                 self._open[source.id] = Turn(start, snapshot.time, source.id)
         self._time = snapshot.time
         over = [self._open.pop(id) for id, turn in list(self._open.items()) if self._time - turn.stop > LONGEST_PAUSE]
         self._over += over
         return over
-
-    def unfinished(self) -> list[Turn]:
-        return list(self._open.values())
 
     def finish(self, seconds: float = float("inf")) -> list[Turn]:
         """Every turn up to `seconds`, by its start. Merged ids have become one, here and in `names`."""

@@ -19,7 +19,7 @@ from tests.support.command import read_sources
 from tests.support.live import engine_pid, is_alive, running
 from tests.support.measures import gains
 from tests.support.scenes import scene
-from tests.support.window import drop, pick, said, type_name, write
+from tests.support.window import drop, is_drawn, pick, said, type_name, write
 
 pytestmark = pytest.mark.realtime
 ARRAY = "respeaker-usb"
@@ -30,7 +30,7 @@ def play_through(window, wait, path, start=0):
     """As `rtbss replay --fast --gui` does."""
     window.live.follow(Plan(file=path, fast=True, start=start, settings={"array": ARRAY}))
     wait(lambda: window.live.run.status.state == "finished")
-    wait(lambda: window.live.workspace.is_drawn)
+    wait(lambda: is_drawn(window.live.workspace))
 
 
 def name(strip, entry, text):
@@ -96,7 +96,7 @@ def test_a_typed_name_is_exported_on_its_person_whatever_the_ids(window, wait, t
 def test_names_given_before_and_after_a_recording_begun_in_mid_session_are_kept(window, wait, tmp_path):
     room, live = scene(seconds=20, turns=(((0, 4), (13, 20)), ((4, 13),))), window.live
     live.follow(Plan(file=write(tmp_path / "mix.wav", room.mix), fast=True, settings={"array": ARRAY}))
-    wait(lambda: live.run.status.state == "finished" and live.workspace.is_drawn)
+    wait(lambda: live.run.status.state == "finished" and is_drawn(live.workspace))
     first, second = sorted(live.workspace.talkers.strips.values(), key=lambda strip: strip.source.azimuth)
     name(first, "Rename", "Ann")
     window.commands.record.trigger()

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 
+from rtbss.cli.status import Display
 from rtbss.errors import InputError
 from rtbss.live.inputs import device
 from rtbss.live.inputs.pipe import PipeInput
@@ -16,7 +17,7 @@ from rtbss.live.outputs import disk
 from rtbss.live.outputs.mixer import Mixer, changed
 from rtbss.live.outputs.odas import Client, OdasSink, OdasSlots
 from rtbss.live.plan import Plan
-from rtbss.live.status import Controls
+from rtbss.live.status import Controls, Status, Update
 from rtbss.live.worker import wire
 from rtbss.live.worker.load import LoadShedder
 from rtbss.results import Detail, Piece, Snapshot, SourceState
@@ -149,3 +150,11 @@ def test_odas_audio_goes_out_a_whole_hop_at_a_time(monkeypatch):
     sink.close(True)
     assert [len(message) for message in sent] == [128 * 2 * 2] * 8
     assert np.frombuffer(b"".join(sent), "<i2")[::2].tolist() == [*range(1000), *[0] * 24]
+
+
+def test_the_summary_counts_two_merged_ids_as_one_source(capsys):
+    one, two = SourceState(1, 1, 1.0), SourceState(2, 2, 1.0)
+    display = Display(quiet=False)
+    display.show(Update(Status("ended"), (Snapshot(1, (one, two)), Snapshot(2, (one,), merges=((2, 1),)))))
+    display.summarise(Plan())
+    assert " 1 source," in capsys.readouterr().err

@@ -15,6 +15,11 @@ from tests.support.measures import si_sdr
 RATE = 16000
 
 
+def is_drawn(workspace):
+    """Whether every visible panel shows the latest snapshot."""
+    return not any(panel.isVisible() for panel in workspace._stale)
+
+
 def write(path, audio):
     sf.write(path, audio, RATE, subtype="FLOAT")
     return path

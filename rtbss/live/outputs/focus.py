@@ -31,6 +31,6 @@ class FocusMixer:
         self._snapshots.extend(piece.snapshots)
         while len(self._snapshots) > 1 and self._snapshots[0].time <= piece.start / self._rate:
             self._snapshots.popleft()
-        active = any(source.id == self._focus and source.activity > 0.5 for source in self._snapshots[0].sources)
+        active = any(source.id == self._focus and source.active for source in self._snapshots[0].sources)
         voice = self._leveller.process(self._ramp.process(piece.audio)[:, 0], active)
         return np.column_stack([voice, voice])

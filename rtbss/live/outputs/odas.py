@@ -73,14 +73,14 @@ class OdasSlots:
         waiting = {source.id: source for source in snapshot.sources}
         self.sources = [waiting.pop(source.id, None) if source else None for source in self.sources]
         for slot, held in enumerate(self.sources):
-            if held and held.activity >= 0.5:
+            if held and held.active:
                 self._heard[slot] = snapshot.time
         for source in sorted(waiting.values(), key=lambda source: source.slot):
             free = [slot for slot, held in enumerate(self.sources) if held is None]
             quietest = int(np.argmin(self._heard))
             if free:
                 slot = source.slot - 1 if source.slot - 1 in free else free[0]
-            elif source.activity >= 0.5 and self._heard[quietest] < snapshot.time:
+            elif source.active and self._heard[quietest] < snapshot.time:
                 slot = quietest
             else:
                 continue

@@ -89,14 +89,12 @@ class Setup:
     def format(self, engine: "Engine") -> Format:
         source, positions = self.input, self._layout.positions
         return Format(
-            *(
-                source.name,
-                source.rate,
-                source.channels - source.added_channels,
-                self.rate,
-                self.settings.outputs,
-                engine.latency,
-            ),
+            input=source.name,
+            input_rate=source.rate,
+            channels=source.channels - source.added_channels,
+            rate=self.rate,
+            slots=self.settings.outputs,
+            latency=engine.latency,
             array=self._array.name if self._array else None,
             positions=None if positions is None else tuple(map(tuple, positions.tolist())),
             duration=source.duration,

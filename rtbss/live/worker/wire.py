@@ -1,4 +1,7 @@
-"""Messages between the engine's process and its parent: JSON, followed by the raw bytes of any arrays."""
+"""Messages between the engine's process and its parent: JSON, followed by the raw bytes of any arrays.
+
+It is not pickle, so that no message can run code, whatever gets into the pipe.
+"""
 
 import json
 import math
