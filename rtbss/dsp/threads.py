@@ -7,10 +7,10 @@ the bit whatever the number of threads.
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import call
 from typing import Any, TypeVar
 
@@ -72,6 +72,13 @@ def together(*tasks: Callable[[], Any]) -> list[Any]:
 def in_parallel(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
     """`function` of each item, in order."""
     return together(*(partial(function, item) for item in items))
+
+
+def in_batches(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """As `in_parallel`, with only a few items in memory. They are fetched by the caller's thread."""
+    items = iter(items)
+    while batch := list(islice(items, 4 * thread_count())):
+        yield from in_parallel(function, batch)
 
 
 def slices(count: int, least: int = 1) -> list[slice]:

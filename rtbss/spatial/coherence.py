@@ -22,6 +22,8 @@ _UNRELATED = 0.3  # and under which they have nothing in common
 _HINTED = 0.4  # and from which a correction is worth proposing
 _MENDED = 0.85  # and which one talker in a room hardly gives to distant microphones, even when they are aligned
 _CHANCE = 0.15  # the peak of the whitened correlation that unrelated channels stay under
+_TIGHT = 0.95  # and that neighbours in a compact array reach
+_SKEW = 0.4  # radians of low-band phase that no shift explains; unequal microphones have under half of it
 _HEAD = 0.001  # seconds: a delay up to this is natural even between channels that agree so well
 _SWING, _FAINT_SWING = 3.0, 1.5  # dB of deviation in level over time that mean sound; steady noise has under 0.7
 _STEADY = 1.2  # and a channel that hears a talker has more than this
@@ -93,6 +95,10 @@ class Coherence:
             groups = [group for group in groups if group not in near] + [sorted([row, *(n for g in near for n in g)])]
         return sorted(groups, key=lambda group: (-len(group), group[0]))
 
+    def compact(self, rows: list[int], least: float = _MENDED) -> bool:
+        """Whether each of `rows` agrees so well with another of them."""
+        return all(sorted(own[row] for row in rows)[-2] >= least for own in self.agreement[rows].tolist())
+
     def sounding(self, rows: list[int]) -> bool:
         """Whether most of `rows` rise and fall more than steady noise does."""
         return bool(sorted(self.swings[rows])[len(rows) // 2] > _FAINT_SWING)
@@ -118,7 +124,8 @@ class Coherence:
         signs, lags, sure = np.ones(self.channels, int), np.zeros(self.channels, int), True
         across = None if positions is None else _width(positions) / SPEED_OF_SOUND
         for group in others:
-            sign, lag, reached = self._shift(group, main)
+            sign, lag, agreement = self._shift(group, main)
+            reached = agreement.real
             seconds = abs(lag) / self.rate
             late = seconds > (_HEAD if across is None else across + _HEAD / 2)
             if reached < _HINTED or not (late or sign < 0):
@@ -127,12 +134,27 @@ class Coherence:
             sure &= reached > _MENDED or (late and (across is not None or seconds > WIDEST_ARRAY))
         return Alignment(tuple(signs.tolist()), tuple(lags.tolist()), sure)
 
+    def skewed(self, rows: list[int]) -> list[int]:
+        """Those of `rows` that hear what a compact array does, but with phases that no sign or shift puts right."""
+        main, *others = self.groups(rows)
+        if not others or len(main) < max(3, len(rows) / 2):
+            return []
+        if not self.compact(main, _TIGHT):
+            return []
+        agreements = ((group, self._shift(group, main)[2]) for group in others)
+        return [
+            row
+            for group, agreement in agreements
+            if _LINKED < agreement.real < _MENDED and abs(np.angle(agreement)) > _SKEW
+            for row in group
+        ]
+
     def cross(self, first: list[int], second: list[int]) -> np.ndarray:
         """(pairs, bins): the complex coherence of a few of the `first` rows with a few of the `second`."""
         ones, others = self._white[:, first[:4]], self._white[:, second[:4]]
         return np.einsum("tif,tjf->ijf", ones, others.conj()).reshape(-1, len(self.hertz))
 
-    def _shift(self, group: list[int], main: list[int]) -> tuple[int, int, float]:
+    def _shift(self, group: list[int], main: list[int]) -> tuple[int, int, complex]:
         """The sign and the lag at which `group` is most like `main`, and how well the best pair of them then agrees."""
         cross = self.cross(group, main)  # over several pairs, the TDOAs of a talker's direction cancel out in part
         # The band in which an array's own TDOAs blur the peak and do not split it.
@@ -142,7 +164,8 @@ class Coherence:
         sign, low, window = (1 if correlation[lag] > 0 else -1), self.hertz < LOW, hann(self.size)
         overlap = window @ np.roll(window, lag) / (window @ window)  # the most that frames so far apart can agree
         steered = cross[:, low] * np.exp(2j * np.pi * self.hertz[low] * lag / self.rate)
-        return sign, lag, float((sign * steered.real.mean(1)).max() / overlap)
+        agreements = sign * steered.mean(1) / overlap
+        return sign, lag, complex(agreements[agreements.real.argmax()])
 
     def _correlations(self, row: int, others: list[int]) -> np.ndarray:
         """(pairs, lags): the size of the whitened correlation, which is 1 for a copy."""

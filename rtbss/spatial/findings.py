@@ -7,6 +7,7 @@ from rtbss.spatial.channels import DEAD, describe
 from rtbss.spatial.coherence import Alignment
 
 NOISE = "noise, timecode or another sound than the microphones hear"
+SKEWED = "filtered or processed, so that its phase does not fit the array"
 NO_DELAYS = (
     "the channels differ by level alone, as in a call, a panned mix or with coincident microphones, so the live engine "
     "has no delays to go by; record it, and use `rtbss separate`"
@@ -25,7 +26,7 @@ def _subject(channels: Sequence[int]) -> str:
 
 
 def left_out(channel: int, reason: str) -> Finding:
-    kind = next(kind for kind in (DEAD, "noise", "copy", "mix") if kind in reason)
+    kind = next(kind for kind in (DEAD, "noise", "copy", "mix", "processed") if kind in reason)
     broken = kind in ("dead", "noise")
     cure = "if it should be a microphone, check its cable, power and gain" if broken else "record the raw microphones"
     return Finding(kind, (channel,), describe({channel: reason}), cure)

@@ -27,6 +27,13 @@ def late(audio, channels, samples):
     return audio
 
 
+def skewed(audio, channels):
+    """With `channels` inverted and filtered, as a processed copy of a microphone is."""
+    spectra = np.fft.rfft(audio, axis=0)
+    spectra[:, channels] *= -np.exp(1.1j)
+    return np.fft.irfft(spectra, len(audio), axis=0).astype(np.float32)
+
+
 def from_then_on(audio, seconds, other):
     return np.vstack([audio[: int(seconds * RATE)], other[int(seconds * RATE) :]]).astype(np.float32)
 

@@ -4,6 +4,7 @@ At an onset the direct sound is alone, so the vector of the channels points the 
 microphones that vector is real, and the same at every frequency. A codec keeps the ratio of the levels in the treble.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from rtbss.dsp.reader import Reader
 from rtbss.dsp.stft import frame_size, stft
+from rtbss.dsp.threads import in_batches
 
 _FRAME_SECONDS = 0.032
 _BAND, _TREBLE = (300, 6000), 1200  # Hz
@@ -95,7 +97,8 @@ def _sampled(audio: Reader, tails: bool = False) -> tuple[np.ndarray, np.ndarray
     """The `vectors` and `treble` of `onsets`, from all over the recording."""
     size = _EXCERPT_SECONDS * audio.rate
     starts = range(0, audio.length, size * -(-audio.length // (size * _MOST_EXCERPTS)))
-    parts = [onsets(audio.read(start, min(start + size, audio.length)), audio.rate, tails) for start in starts]
+    excerpts = (audio.read(start, min(start + size, audio.length)) for start in starts)
+    parts = list(in_batches(partial(onsets, rate=audio.rate, tails=tails), excerpts))
     return np.vstack([part.vectors for part in parts]), np.hstack([part.treble for part in parts])
 
 

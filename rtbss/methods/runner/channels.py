@@ -16,7 +16,7 @@ from rtbss.spatial.arrays import Layout, choose_microphones
 from rtbss.spatial.channels import EXACT, USUAL, check_channels
 from rtbss.spatial.coherence import Coherence
 from rtbss.spatial.coincidence import DELAYED, excerpts, imaginary_coherence
-from rtbss.spatial.findings import NOISE, Finding
+from rtbss.spatial.findings import NOISE, SKEWED, Finding
 
 LARGEST = 1e10  # beyond even 32-bit integers stored as floats: such a sample is damage
 _LEAST_HEARD = 0.2  # of the time; a channel that hears less is left out, and not rebuilt
@@ -133,7 +133,7 @@ def _mended(plain: Examination, room: bool, judging: bool) -> Examination:
     if not room:
         return replace(plain, lead=scan.lead_over_first(rows))
     if judging and any(map(scan.heard_share, everyone)):
-        rows = [row for row in everyone if scan.heard_share(row)]
+        rows = [row for row in everyone if scan.heard_share(row) and not scan.skewed(row)]
     lines = [row for row in rows if judging and scan.is_line(row)]
     rows = [row for row in rows if row not in lines]
     if not (owners := scan.owners(rows)) and judging:
@@ -164,6 +164,7 @@ def _mended(plain: Examination, room: bool, judging: bool) -> Examination:
         positions = None
         found.append(findings.wrong_geometry(numbers))
     reasons = {row: NOISE if not scan.heard_share(row) else "dead for much of the time" for row in everyone}
+    reasons |= {row: SKEWED for row in everyone if scan.skewed(row)}
     left_out = plain.left_out | {plain.microphones[row]: reasons[row] for row in everyone if row not in rows + lines}
     line_numbers = tuple(plain.microphones[row] for row in lines)
     found += map(findings.separate_line, line_numbers)

@@ -27,7 +27,8 @@ class References:
         if piece.images is not None:
             for slot, id in enumerate(piece.ids):
                 if id and id not in self._chosen and piece.images[:, slot].any():
-                    powers = np.square(piece.images[:, slot], dtype=float).sum(0) * self._weights
+                    powers = np.array([np.square(own, dtype=float).sum() for own in piece.images[:, slot].T])
+                    powers *= self._weights
                     self._chosen[id] = int(powers.argmax()) if powers.max() > self._least_lead * powers[0] else 0
             if any(columns := [self._chosen.get(id, 0) for id in piece.ids]):
                 audio = piece.images[:, range(len(columns)), columns]

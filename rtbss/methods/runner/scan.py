@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from rtbss.dsp.reader import Reader
+from rtbss.dsp.threads import in_batches
 from rtbss.spatial.coherence import WIDEST_ARRAY, Alignment, Coherence, contradicts
 from rtbss.spatial.proximity import own_microphones
 
@@ -28,15 +29,19 @@ class Scan:
         self.hearing = np.zeros((count, channels), np.int8)  # (seconds, channels): DEAF, UNKNOWN or HEARS
         self.sounding = np.zeros(count, bool)
         self._flat: list[list[Span]] = [[] for _ in range(channels)]
+        self._skewed = np.zeros(channels, int)  # seconds
         self._alignments: dict[int, Alignment | None] = {}  # by second
         self._nearness, self._misfit, levels = np.zeros((channels, channels)), np.zeros(3), []
         rows, weights = list(range(channels)), np.full((channels, channels), 1e-9)
-        for second, block in enumerate(audio.blocks(self._size)):
+
+        def looked_at(block: np.ndarray) -> tuple[np.ndarray, Coherence | None]:
             samples = np.ascontiguousarray(block.T)
+            return samples, Coherence(samples, audio.rate) if len(block) == self._size else None
+
+        for second, (samples, look) in enumerate(in_batches(looked_at, audio.blocks(self._size))):
             self._find_flat(samples, second * self._size)
-            if second == count:
+            if look is None:
                 break
-            look = Coherence(samples, audio.rate)
             levels.append(look.levels.astype(np.float32))
             for row, hears in look.hearing(rows).items():
                 self.hearing[second, row] = HEARS if hears else DEAF
@@ -46,6 +51,7 @@ class Scan:
                 both = np.ix_(alive, alive)
                 self._nearness[both] += look.nearness[both]
                 weights[both] += 1
+                self._skewed[look.skewed(alive)] += 1
                 self._alignments[second] = look.alignment(alive, positions)
                 if positions is not None:
                     self._misfit += look.misfit(alive, positions)
@@ -71,6 +77,10 @@ class Scan:
         """Of the seconds in which that can be told."""
         judged = self.hearing[:, row][self.hearing[:, row] != UNKNOWN]
         return float((judged == HEARS).mean()) if len(judged) else 1.0
+
+    def skewed(self, row: int) -> bool:
+        """Whether `Coherence.skewed` mostly says so."""
+        return 2 * self._skewed[row] > len(self._alignments)
 
     def unrelated(self, row: int) -> bool:
         """Whether it hears something else than an array beside it, as a lapel does. Its silence is no fault."""
