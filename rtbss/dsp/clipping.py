@@ -9,6 +9,8 @@ _LEAST_PEAK = 0.05  # under it, 16-bit rounding alone can flatten a slow crest
 def clipped(samples: np.ndarray) -> np.ndarray:
     """For each row of (..., samples), up to a second or so: whether it stays flat at its peak, but is not constant."""
     sizes = np.abs(samples)
+    if sizes.ndim == 1 and len(sizes) and np.count_nonzero(sizes == sizes[sizes.argmax()]) < _LEAST_SAMPLES:
+        return np.array(False)  # the live engine's usual case, in a third of the calls
     peaks = sizes.max(-1, initial=0)
     rail = sizes == peaks[..., None]
     count = rail.sum(-1)

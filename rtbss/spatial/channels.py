@@ -6,6 +6,7 @@ copies. The tests here run on 300 to 7000 Hz with every bin whitened, where real
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ EVIDENCE_SECONDS = 2.0  # of sound, for any but a blatant case
 REST_SECONDS = 5.0  # between looks, once settled
 SILENCE = 10 ** (-95 / 10)  # mean square in the band
 DEAD = "dead"
+_CLEAR_LOOKS = 4
 
 
 class Limits(NamedTuple):
@@ -159,9 +161,11 @@ class ChannelCheck:
         if self._settled and self._verdict(evidence, USUAL) == self.faults:
             return
         self._history.append(evidence)
-        self._settled = len(self._history) * seconds >= EVIDENCE_SECONDS
-        total = Evidence(*(np.mean(part, axis=0) for part in zip(*self._history, strict=True)))
-        faults = self._verdict(total, USUAL) if self._settled else self._verdict(evidence, BLATANT)
+        total = Evidence(*(reduce(np.add, part) / len(part) for part in zip(*self._history, strict=True)))
+        # Channels that are nowhere near a fault need no long look.
+        clear = len(self._history) == _CLEAR_LOOKS and not self.faults and not _judge(total, LENIENT, self.numbers)
+        self._settled = clear or len(self._history) * seconds >= EVIDENCE_SECONDS
+        faults = {} if clear else self._verdict(total, USUAL) if self._settled else self._verdict(evidence, BLATANT)
         if faults != self.faults:
             self.faults, self._powers = faults, total.powers if self._settled else evidence.powers
             if not self._settled:  # what came before the change is no evidence now

@@ -4,15 +4,45 @@ from collections import Counter, deque
 
 import numpy as np
 
+from rtbss.dsp.simd.jit import kernel
 from rtbss.spatial.coherence import Alignment, Coherence, contradicts, seamless
 
 _SHORTEST_SECONDS = 0.07  # to look at
 _FIRST_LOOKS = 12  # at sound, with no rest between them
-_REST_SECONDS, _DOUBT_SECONDS = 4.0, 0.75  # between later looks; and after one that shows nothing
-_SURPRISE = 0.65  # change in the correlation of two channels that calls for a look at once
+_CLEAR_LOOKS = 4  # or only so many, if all channels agree in each, and it shows delays
+_REST_SECONDS, _DOUBT_SECONDS = 10.0, 0.75  # between later looks; and after one that shows nothing
+_SURPRISE = 0.65  # change in the low-band correlation of two channels that calls for a look at once
 _SURE_LOOKS, _UNSURE_LOOKS, _MISFIT_LOOKS = 2, 6, 6
 _MOST_CHANGES = 3  # of a kind; more often, it is the talkers who change, as with lapels or microphones far apart
 _LEVEL_RANGE = 5  # dB between two channels, over the looks, that shows talkers who differ by their gains
+
+
+@kernel
+def _glance(
+    samples: np.ndarray, steps: np.ndarray, powers: np.ndarray, now: np.ndarray, before: np.ndarray
+) -> tuple[float, float]:
+    """Sum `samples` over each millisecond, and write the `steps` between the sums, their `powers` and correlations.
+
+    Returns the most by which a correlation is `now` under `before`, and the most by which one is over it.
+    """
+    size, fall, rise = samples.shape[1] // steps.shape[1], 0.0, 0.0
+    for row in range(len(steps)):
+        last = np.float32(0)
+        for t in range(steps.shape[1]):
+            summed = np.float32(0)
+            for n in range(t * size, (t + 1) * size):
+                summed += samples[row, np.uint64(n)]
+            steps[row, t], last = (summed - last) * (t > 0), summed
+        for other in range(row, -1, -1):
+            product = 0.0
+            for t in range(steps.shape[1]):
+                product += steps[row, t] * steps[other, t]
+            if other == row:
+                powers[row] = product
+            now[row, other] = product / np.sqrt(powers[row] * powers[other] + 1e-200)
+            change = now[row, other] - before[row, other]
+            fall, rise = max(fall, -change), max(rise, change)
+    return fall, rise
 
 
 class WiringCheck:
@@ -21,11 +51,13 @@ class WiringCheck:
     def __init__(self, rate: int, microphones: int, columns: list[int], positions: np.ndarray | None) -> None:
         self._rate, self._microphones, self._columns, self._positions = rate, microphones, columns, positions
         self.deaf: set[int] = set()
+        self.skewed: set[int] = set()  # why some are among those
         self.geometry_fits, self.has_delays = True, True
         self.sounds = 0  # looks at sound so far
         self._rest, self._peak = 0.0, 0.0
-        self._correlations = np.zeros((microphones, microphones))  # at the last look
-        self._again = False
+        self._correlations, self._now = np.zeros((2, microphones, microphones))  # at the last look, and at a glance
+        self._powers = np.zeros(microphones)
+        self._again = self._disturbed = self._compact = False
         self._doubted: set[int] = set()
         self._returns: Counter[int] = Counter()
         self._proposal: Alignment | None = None
@@ -39,12 +71,26 @@ class WiringCheck:
     @property
     def pending(self) -> bool:
         """Whether one more look may bring a correction."""
-        return self._order is not None or bool(self._proposal and self._proposal.sure)
+        return self._disturbed or self._order is not None or bool(self._proposal and self._proposal.sure)
 
     @property
     def given_up(self) -> bool:
         """Whether the corrections were wrong, and should be undone."""
         return self._changes > _MOST_CHANGES or not self.has_delays
+
+    @property
+    def has_agreed(self) -> bool:
+        """Whether the channels were once in step. A correction then brings that state back."""
+        return bool(self._before)
+
+    @property
+    def _convinced(self) -> bool:
+        placed = self._delays_shown if self._positions is None else self.sounds >= _MISFIT_LOOKS
+        return self.sounds >= _FIRST_LOOKS or (placed and len(self._before) >= _CLEAR_LOOKS)
+
+    @property
+    def _delays_shown(self) -> bool:
+        return sum(delayed for delayed, _ in self._cues) >= _CLEAR_LOOKS
 
     def process(self, segment: np.ndarray, rows: list[int]) -> list[int] | Alignment | None:
         """Take (all rows, samples) as corrected so far; `rows` are the microphones that are neither dead nor copies.
@@ -54,7 +100,7 @@ class WiringCheck:
         if not self._is_due(segment):
             return None
         look = Coherence(segment, self._rate)
-        self._rest = _DOUBT_SECONDS if self.sounds >= _FIRST_LOOKS else 0
+        self._rest = _DOUBT_SECONDS if self._convinced else 0
         self._weigh_hearing(look, rows)
         rows = [row for row in rows if row not in self.deaf | self._doubted and not look.flat[row]]
         if len(rows) < 2 or not look.sounding(rows):
@@ -68,29 +114,46 @@ class WiringCheck:
         self._weigh_geometry(look, rows)
         self._weigh_delays(look, rows)
         alignment = None if self.given_up else self._weigh_alignment(look, rows)
-        settled = self.sounds >= _FIRST_LOOKS and not (self._proposal or self._order or self._doubted or alignment)
+        settled = self._convinced and not (self._proposal or self._order or self._doubted or alignment)
         self._rest = _REST_SECONDS if settled else 0
         return alignment
 
+    def watch(self, latest: np.ndarray, rows: list[int]) -> Alignment | None:
+        """Take the `latest` 80 ms or so. In a compact array, one look is enough to undo a sudden change of sign."""
+        self._disturbed = False
+        if not self._compact or self._changed(latest)[0] < _SURPRISE or self.given_up or not self._is_loud(latest):
+            return None
+        look = Coherence(latest, self._rate)
+        if len(rows := [row for row in rows if not look.flat[row]]) < 2:
+            return None
+        alignment = look.alignment(rows, self._positions)
+        self._disturbed = alignment is None or not alignment.trivial
+        if alignment is None or alignment.trivial or not alignment.sure or any(alignment.lags):
+            return None
+        self._disturbed, self._proposal, self._changes, self._rest = False, None, self._changes + 1, 0
+        return alignment
+
+    def _changed(self, samples: np.ndarray) -> tuple[float, float]:
+        """The largest fall and rise since the last look, of a correlation in the band under 500 Hz."""
+        steps = np.empty((self._microphones, samples.shape[1] * 1000 // self._rate))
+        return _glance(samples, steps, self._powers, self._now, self._correlations)
+
+    def _loudness(self, samples: np.ndarray) -> float:
+        """Of the median microphone, in the `samples` that `_changed` was last given."""
+        return sorted(self._powers.tolist())[self._microphones // 2] / samples.shape[1]
+
+    def _is_loud(self, samples: np.ndarray) -> bool:
+        return samples.shape[1] >= _SHORTEST_SECONDS * self._rate and self._loudness(samples) > self._peak / 30
+
     def _is_due(self, segment: np.ndarray) -> bool:
-        """A few samples tell whether it is loud enough, and whether anything has changed."""
-        seconds = segment.shape[1] / self._rate
-        steps = np.diff(segment[:, :: self._rate // 1000].astype(float))
-        products = steps @ steps.T
-        powers = products.diagonal() / steps.shape[1]
-        loudness = sorted(powers[: self._microphones].tolist())[self._microphones // 2]
-        self._rest, self._peak = self._rest - seconds, max(loudness, self._peak * 0.8**seconds)
-        if seconds < _SHORTEST_SECONDS or loudness <= self._peak / 30:
+        seconds, change = segment.shape[1] / self._rate, max(self._changed(segment))
+        self._rest, self._peak = self._rest - seconds, max(self._loudness(segment), self._peak * 0.8**seconds)
+        if not self._is_loud(segment):
             return False
-        scales = np.sqrt(products.diagonal()) + 1e-100
-        correlations, again = (
-            (products / scales / scales[:, None])[: self._microphones, : self._microphones],
-            self._again,
-        )
         # The change may have come late in this segment, so the next is looked at too.
-        self._again = bool(np.abs(correlations - self._correlations).max() > _SURPRISE)
+        again, self._again = self._again, change > _SURPRISE
         if due := self._rest <= 0 or again or self._again:
-            self._correlations = correlations
+            self._correlations, self._now = self._now, self._correlations
         return due
 
     def _weigh_hearing(self, look: Coherence, rows: list[int]) -> None:
@@ -104,6 +167,8 @@ class WiringCheck:
         lines = {
             row for row in rows if compact and row not in main and hearing.get(row) and not look.shares_sound(row, main)
         }
+        lines.update(skewed := look.skewed(rows))
+        self.skewed.update(skewed)
         hearing |= dict.fromkeys(lines, False)
         deaf = {row for row, hears in hearing.items() if not hears and self._returns[row] < _MOST_CHANGES}
         self._returns.update(row for row in self.deaf if hearing.get(row))
@@ -120,8 +185,7 @@ class WiringCheck:
 
     def _weigh_delays(self, look: Coherence, rows: list[int]) -> None:
         """A lone talker straight ahead has no delays either, but then the channels' levels keep their ratios."""
-        shown = sum(delayed for delayed, _ in self._cues) >= _FIRST_LOOKS
-        if self._positions is None and self.has_delays and not shown and len(rows) == self._microphones:
+        if self._positions is None and self.has_delays and not self._delays_shown and len(rows) == self._microphones:
             levels = look.levels[:, rows]
             self._cues.append((look.delayed(rows), (levels - levels[:, :1])[levels.max(1) > levels.max() - 10]))
             delayed, gains = zip(*self._cues, strict=True)
@@ -137,6 +201,7 @@ class WiringCheck:
         if alignment.trivial:
             self._proposal = None
             self._before.append(look)
+            self._compact = len(self._before) > 1 and look.compact(rows)
             return None
         if not (self._proposal and alignment.resembles(self._proposal, self._rate)):
             self._after = []

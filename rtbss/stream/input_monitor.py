@@ -36,8 +36,9 @@ class InputMonitor:
         self._microphones, self._positions = len(layout.microphones), layout.positions
         self.rows = list(range(self._microphones))  # the microphones to use
         self.left_out: dict[int, str] = {}  # channel, from 1: the reason
-        self.usable = True  # whether there is anything to learn from
         self.revision = 0  # counts the changes of order, polarity and delay
+        self.restored = False  # whether the last of them undid a fault that began while the input was sound
+        self.settled = False  # until then, a fault should be found before it gives rise to a talker
         self._heard = False  # anything but digital silence
         self._admitted = self._corrected = self._longest = 0  # samples: so far, at the last revision, in a segment
         self._said: set[str] = set()
@@ -63,10 +64,9 @@ class InputMonitor:
         return len(self._waiting.get(self.rows[0], ()))
 
     @property
-    def settled(self) -> bool:
-        """Until then, a fault should be found before it gives rise to a talker."""
-        waited = self._admitted > _SETTLING_SECONDS * self._rate
-        return self._heard and (not self._judging or waited or (self._wiring.sounds > 1 and not self._wiring.pending))
+    def usable(self) -> bool:
+        """Whether there is anything to learn from."""
+        return self._microphones - len(self.left_out) > 1 and not self._wiring.pending
 
     @property
     def geometry_fits(self) -> bool:
@@ -81,6 +81,12 @@ class InputMonitor:
             line = np.concatenate([waiting, samples[row, start : start + len(block)]])
             samples[row, start : start + len(block)], waiting[:] = line[: len(block)], line[len(block) :]
 
+    def watch(self, latest: np.ndarray) -> None:
+        """Glance at the long hop just admitted, so that a sudden fault teaches nothing. It may put signs right."""
+        judging = self._judging and self._admitted - latest.shape[1] >= self._corrected
+        if judging and (change := self._wiring.watch(latest, self.rows)):
+            self._follow(change, latest)
+
     def inspect(self, segment: np.ndarray) -> None:
         """Look at a segment that was just admitted, or at its beginning: (rows, samples). It may put signs right."""
         length, microphones = segment.shape[1], segment[: self._microphones]
@@ -88,17 +94,25 @@ class InputMonitor:
         self._heard = self._heard or bool(microphones.any())
         if self._judging and self._admitted - length >= self._corrected:
             faults = self._check.process(microphones) if whole else self._check.faults
-            self._check_wiring(segment, [row for row in range(self._microphones) if row not in faults])
-            deaf = {row: findings.NOISE if np.ptp(segment[row]) else DEAD for row in self._wiring.deaf}
-            self._choose_rows(deaf | self._check.faults)
+            rows = [row for row in range(self._microphones) if row not in faults]
+            self._follow(self._wiring.process(segment, rows), segment)
+            self._choose_rows({row: self._cause(row, segment) for row in self._wiring.deaf} | self._check.faults)
+        if self._heard and not self.settled:
+            sure = self._wiring.sounds > 1 and not self._wiring.pending
+            self.settled = sure or not self._judging or self._admitted > _SETTLING_SECONDS * self._rate
         if whole and clipped(segment[self.rows[0]]):
             self._say_once("the input is clipped, which spoils the separation; lower its gain")
 
-    def _check_wiring(self, segment: np.ndarray, rows: list[int]) -> None:
+    def _cause(self, row: int, segment: np.ndarray) -> str:
+        """Why a row that is deaf is left out."""
+        return findings.SKEWED if row in self._wiring.skewed else findings.NOISE if np.ptp(segment[row]) else DEAD
+
+    def _follow(self, change: list[int] | Alignment | None, segment: np.ndarray) -> None:
+        """Act on what the wiring check has made of `segment`."""
         wiring, before = self._wiring, self._alignment
-        change = wiring.process(segment, rows)
         if isinstance(change, list):
             self._wire(self._columns[change].tolist())
+            self.settled = False
             self._say_once(findings.rewired(self.numbers, (self._columns[self._microphones :] + 1).tolist()).text)
         elif wiring.given_up and not before.trivial:
             self._correct(Alignment.none(len(segment)))
@@ -110,6 +124,7 @@ class InputMonitor:
                 self._say_once(finding.text)
         if self._alignment is not before:
             self.revision, self._corrected = self.revision + 1, self._admitted
+            self.restored = isinstance(change, Alignment) and wiring.has_agreed and not wiring.given_up
         if not wiring.geometry_fits:
             self._say_once(findings.wrong_geometry(self.numbers).text)
         if not wiring.has_delays:
@@ -120,7 +135,7 @@ class InputMonitor:
         named = {self.numbers[row]: reason for row, reason in faults.items()}
         if named.keys() - self.left_out.keys():
             self._warnings.append(describe(named) if len(rows) > 1 else str(too_few(named, self._array)))
-        self.left_out, self.usable = named, len(rows) > 1 and not self._wiring.pending
+        self.left_out = named
         if len(rows) > 1:
             self.rows = rows
 

@@ -138,10 +138,11 @@ class Separator:
     def _end_long_hop(self) -> None:
         framing, monitor, chain = self._framing, self._monitor, self._chain
         at = (self._clock - 1) % framing.segment + 1
+        monitor.watch(self._raw[:, framing.past + at - framing.long_hop : framing.past + at])
         if at == framing.segment or not monitor.settled:  # a dead channel must be known before the first birth
             monitor.inspect(self._raw[:, framing.past : framing.past + at])
         if (monitor.rows, monitor.revision, monitor.geometry_fits) != self._wiring:
-            self._use_microphones(same=monitor.revision == self._wiring[1])
+            self._use_microphones(same=monitor.revision == self._wiring[1] or monitor.restored)
         learning = self.learning and monitor.usable
         chain.end_long_hop(self._raw, self._clock, learning)
         if at == framing.segment:

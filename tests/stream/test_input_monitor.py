@@ -10,22 +10,24 @@ from tests.support.measures import gains
 from tests.support.rooms import coincident, lapels
 from tests.support.scenes import scene
 from tests.support.speech import talkers
-from tests.support.wiring import from_then_on, hiss, late, rotated_hat, timecode
+from tests.support.wiring import from_then_on, hiss, late, rotated_hat, skewed, timecode
 
-RATE, SEGMENT = 16000, 3840
+RATE, SEGMENT, HOP = 16000, 3840, 1280
 ROOM = scene(seconds=12)
 
 
 class Watched:
     """`audio` through a monitor, in blocks of `size`."""
 
-    def __init__(self, audio, array=None, size=SEGMENT):
+    def __init__(self, audio, array=None, size=HOP):
         layout = choose_microphones(array, audio.shape[1])
         self.monitor = monitor = InputMonitor(RATE, layout, None, True)
         audio = np.ascontiguousarray(audio[: len(audio) // SEGMENT * SEGMENT], np.float32)
         samples, self.rows = np.zeros((len(layout.microphones + layout.playback), len(audio)), np.float32), []
         for start in range(0, len(audio), size):
             monitor.admit(audio[start : start + size], samples, start)
+            if (start + size) % HOP == 0:
+                monitor.watch(samples[:, start + size - HOP : start + size])
             if (start + size) % SEGMENT == 0:
                 monitor.inspect(samples[:, start + size - SEGMENT : start + size])
                 self.rows.append(monitor.rows)
@@ -62,6 +64,12 @@ def test_a_channel_that_is_no_microphone_is_left_out_within_a_second(make):
     assert [line[:18] for line in watched.warnings] == ["left out channel 1"]
 
 
+def test_a_processed_channel_is_left_out_and_not_taken_for_an_inverted_one():
+    watched = Watched(skewed(ROOM.mix, [3]))
+    assert (watched.rows_between(1.5, 12), watched.monitor.revision) == ({(0, 1, 2)}, 0)
+    assert "processed" in watched.warnings[0]
+
+
 def test_a_microphone_that_turns_to_hiss_is_left_out_and_taken_back():
     audio = ROOM.mix.copy()
     audio[4 * RATE : 8 * RATE, 1] = hiss(4 * RATE)
@@ -70,10 +78,11 @@ def test_a_microphone_that_turns_to_hiss_is_left_out_and_taken_back():
     assert watched.rows_between(4.8, 8) == {(0, 2, 3)}
 
 
-@pytest.mark.parametrize("start", [0, 5.3])
-def test_an_inverted_channel_is_put_right_within_a_second(start):
+@pytest.mark.parametrize(("start", "seconds"), [(0, 1), (5.1, 0.2), (5.3, 1)], ids=["first", "in speech", "in a pause"])
+def test_an_inverted_channel_is_soon_put_right(start, seconds):
     watched = Watched(from_then_on(ROOM.mix, start, ROOM.mix * [-1, 1, 1, 1]))
-    assert watched.equals(ROOM.mix, start + 1)
+    assert watched.equals(ROOM.mix, start + seconds)
+    assert watched.monitor.restored == (start > 0)
     assert watched.warnings == ("channel 1 is inverted in polarity; that was corrected",)
 
 
@@ -82,7 +91,7 @@ def test_the_others_wait_for_channels_that_slip_whatever_the_block_size():
     watched = Watched(audio)
     assert (watched.monitor.lag, watched.monitor.revision) == (77, 1)
     assert watched.equals(ROOM.mix, 6.5, 77)
-    assert np.array_equal(Watched(audio, size=48).audio, watched.audio)
+    assert np.array_equal(Watched(audio, size=40).audio, watched.audio)
 
 
 def test_a_slip_that_slips_back_leaves_no_lag():
@@ -125,3 +134,12 @@ def test_the_engine_soon_separates_within_2_db_of_the_clean_input_and_in_step_wi
         for audio in (ROOM.mix, spoil(ROOM.mix))
     )
     assert mended > clean - 2
+
+
+def test_an_inversion_in_mid_stream_costs_the_engine_under_2_db_and_adds_no_talker():
+    clean, mended = (
+        rtbss.separate(audio, RATE, "stream").sources
+        for audio in (ROOM.mix, from_then_on(ROOM.mix, 5.1, ROOM.mix * [1, 1, 1, -1]))
+    )
+    assert mended.shape == clean.shape
+    assert gains(ROOM.mix, ROOM.references, mended).mean() > gains(ROOM.mix, ROOM.references, clean).mean() - 2
