@@ -50,12 +50,13 @@ def open_references(
     given: "str | PathLike[str] | np.ndarray | Scene", rate: int | None, files: ExitStack
 ) -> tuple[Signals, Any]:
     """Those in which someone speaks; and a scene's mixture, else None."""
+    mix: Path | np.ndarray | None
     if isinstance(given, str | PathLike) and is_scene(path := Path(given)):
         turns, mix = read_facts(path).get("turns"), path / MIX if (path / MIX).is_file() else None
         references = open_signals(path / REFERENCES, rate, files, "")
     elif not isinstance(given, str | PathLike | np.ndarray) and hasattr(given, "references"):
         path, turns, mix = Path(), given.turns, given.mix
-        references = open_signals(given.references if turns else 0 * mix[:, :1], given.rate, files, "the scene")
+        references = open_signals(given.references if turns else 0 * given.mix[:, :1], given.rate, files, "the scene")
     else:
         return open_signals(given, rate, files, "the references"), None
     if turns == [] and references.energies.any():

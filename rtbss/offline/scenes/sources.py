@@ -60,7 +60,7 @@ def spoken(
 
     def dry(start: int, stop: int) -> np.ndarray:
         sound = np.zeros(stop - start, np.float32)
-        for n in np.flatnonzero((begins < stop) & (ends > start)):
+        for n in np.flatnonzero((begins < stop) & (ends > start)).tolist():
             begin, end, (on, off) = max(begins[n], start), min(ends[n], stop), turns[n]
             clock = np.arange(begin, end) / rate
             gate = np.minimum(np.minimum(clock - on, off - clock) / ramp, 1) if ramp else 1
@@ -80,7 +80,7 @@ def convolved(
     wet = np.zeros((microphones, len(dry)), np.float32)
     knots = np.ceil(np.r_[0, times[1:-1], len(dry)] if len(times) > 1 else [0]).clip(0, len(dry)).astype(int)
     starts, stops = np.r_[0, knots[:-1]], np.r_[knots[1:], len(dry)]
-    for n in np.flatnonzero(starts < stops):
+    for n in np.flatnonzero(starts < stops).tolist():
         start, stop, near = starts[n], stops[n], np.arange(max(n - 1, 0), min(n + 2, len(times)))
         if (part := dry[start:stop]).any():
             fade = np.interp(np.arange(start, stop), times[near], near == n) if len(near) > 1 else 1
