@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import signal
 
 import rtbss
 from rtbss.dsp.reader import Reader
@@ -10,6 +11,7 @@ from rtbss.methods.common.pieces import collect
 from tests.support.measures import gains, match, si_sdr
 from tests.support.scenes import scene
 from tests.support.speech import talkers
+from tests.support.wiring import skewed
 
 
 def talker_gains(room, result):
@@ -160,3 +162,33 @@ def test_one_channel_goes_to_nmf_and_says_so():
     assert result.sources.shape == (32000, 2)
     assert "nmf" in result.notes[0]
     assert si_sdr(room.mix[:32000, 0], result.sources.sum(1)) > 30
+
+
+@pytest.mark.parametrize(("rate", "options"), [(48000, {}), (44100, {"chunk_seconds": 10, "images": True})])
+def test_treble_is_kept_and_separated(rate, options):
+    room = scene(2, 11 if options else 6, rate=rate)
+    result = auto.separate(room.mix, rate, **options)
+    assert talker_gains(room, result).min() > 18
+    assert result.tracks[-1].time == len(room.mix) / rate
+    for band in (6500, 8500), (8500, 11000):  # where the two bands meet, and above
+        passing = signal.butter(8, band, "band", fs=rate, output="sos")
+        wanted, found = (
+            signal.sosfilt(passing, x, axis=0) for x in (room.references, match(room.references, result.sources))
+        )
+        assert (np.sum((found - wanted) ** 2, 0) < 0.1 * np.sum(wanted**2, 0)).all()
+
+
+def test_processed_channels_beside_an_array_are_left_out():
+    room = scene(1, array=6, snr=10)
+    result = rtbss.separate(audio := skewed(room.mix, [4, 5]), room.rate)
+    assert "channel 6 (filtered or processed" in result.notes[0]
+    assert np.array_equal(result.sources, rtbss.separate(audio[:, :4], room.rate).sources)
+    assert talker_gains(room, result) > [3]
+
+
+def test_two_threads_give_the_same_bits_as_one(monkeypatch):
+    room, results = scene(2, 16, 2, rate=24000), []
+    for threads in "12":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        results.append(rtbss.separate(room.mix, room.rate, iterations=2).sources)
+    assert np.array_equal(*results)

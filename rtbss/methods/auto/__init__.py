@@ -25,7 +25,7 @@ from rtbss.methods.common.gain_directions import gain_directions
 from rtbss.methods.common.options import Progress, check_range, no_progress
 from rtbss.methods.common.panning import pan_positions
 from rtbss.methods.common.pieces import as_piece, collect
-from rtbss.methods.common.tracks import at_loudest
+from rtbss.methods.common.tracks import at_loudest, derive_tracks
 from rtbss.results import Piece, Separation
 from rtbss.settings import Settings
 from rtbss.spatial.coincidence import DELAYED, excerpts, imaginary_coherence
@@ -47,7 +47,8 @@ def _one_channel(audio: Reader, settings: Settings, seed: int, progress: Progres
         samples, audio.rate, sources=settings.sources, images=settings.images, seed=seed, progress=progress
     )
     notes = ("There is one microphone, so the sources are told apart by timbre alone, with nmf.", *result.notes)
-    return with_tracks(as_piece(result, samples[:, 0]), samples, audio.rate, None, notes)
+    tracks = derive_tracks(result.sources, samples, audio.rate, None)
+    return with_tracks(as_piece(result, samples[:, 0]), tracks, audio.rate, notes)
 
 
 def _without_delays(
@@ -90,11 +91,8 @@ def _in_fixed_order(
     """For a way to `separate` that gives the same sources in the same order in every chunk."""
     for number, (start, stop) in enumerate(spans):
         result = separate(samples := audio.read(start, stop))
-        piece = replace(as_piece(result, samples[:, 0]), start=start)
-        tracked = with_tracks(
-            replace(piece, audio=at_loudest(piece.audio, piece.images)), samples, audio.rate, None, (note,)
-        )
-        yield replace(tracked, audio=piece.audio)
+        tracks = derive_tracks(at_loudest(result.sources, result.images), samples, audio.rate, None)
+        yield with_tracks(replace(as_piece(result, samples[:, 0]), start=start), tracks, audio.rate, (note,))
         progress((number + 1) / len(spans))
 
 

@@ -79,7 +79,7 @@ class FirstPass:
                     rows.setdefault(source.id, []).append(row)
                     kinds[source.id] = source.kind
         ids = sorted(rows)
-        guesses = np.zeros((stop - start, len(ids)), np.float32)
+        guesses = np.zeros((len(ids), stop - start), np.float32).T
         for piece in pieces:
             first, last = max(start, piece.start), min(stop, piece.start + len(piece.audio))
             for slot, id in enumerate(final.get(id, id) for id in piece.ids):
@@ -96,15 +96,15 @@ class FirstPass:
         kinds = tuple(compress(self.kinds, kept))
         return FirstPass(ids, self.guesses[:, kept], sightings, kinds, self.merges)
 
-    def presence(self, rate: int) -> np.ndarray:
-        """(samples, sources): 1 around the times when the engine heard a source, else 0, with ramps between."""
-        presence = np.ones_like(self.guesses)
-        grid = np.arange(0, len(presence) + rate, rate // 4)
+    def presence(self, times: np.ndarray) -> np.ndarray:
+        """(times, sources): 1 around the times when the engine heard a source, else 0, with ramps between."""
+        presence = np.ones((len(times), len(self.ids)), np.float32)
+        grid = np.arange(0, times[-1] + 1, 0.25)
         for n, seen in enumerate(self.sightings):
-            ahead = seen.times - grid[:, None] / rate
+            ahead = seen.times - grid[:, None]
             near = ((ahead > -_AFTER) & (ahead < _BEFORE)).any(1)
-            near |= (grid < seen.times[0] * rate) & (seen.times[0] < _SETTLING)
-            presence[:, n] = np.interp(np.arange(len(presence)), grid, near)
+            near |= (grid < seen.times[0]) & (seen.times[0] < _SETTLING)
+            presence[:, n] = np.interp(times, grid, near)
         return presence
 
     @property

@@ -3,7 +3,8 @@
 guesses -> (if quiet and still: bin-wise clustering, alignment) -> local Gaussian model -> Wiener filter
 """
 
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -30,20 +31,31 @@ from rtbss.methods.common.options import Progress
 from rtbss.methods.common.spectra import Spectra
 
 _QUIET = 0.05  # of the guesses' power: the most that they may leave over, for a stretch to be clustered
-_CLUSTERING_FRAME_MS = 384
-_STILL_FRAME_MS, _MOVING_FRAME_MS = 768, 384  # of the final model: as long as a room's response, if data allow
+_CLUSTERING_FRAME_MS = 384.0
+_STILL_FRAME_MS, _MOVING_FRAME_MS = 768.0, 384.0  # of the final model: as long as a room's response, if data allow
 _FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter frames, to have this many end to end
 _FIRST_BLUR, _LAST_BLUR, _NARROWING = 20, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
 _ABSENT = 0.05  # the gain on a guess where the engine did not hear its source
 _LEAST_SHARE = 1e-4  # from which the model can still bring back speech that the engine missed
 
 
+def _foreground(power: np.ndarray) -> np.ndarray:
+    """(tiles, frames, 1, LANES): a mask that is low in bins that are steady, and at points near a bin's floor."""
+    heard = power[:, power.any((0, 2, 3))] if power.any() else power
+    eighth = heard.shape[1] // 8
+    floor = 7 * np.partition(heard, eighth, 1)[:, eighth, None]  # the mean, if the bin is steady Gaussian noise
+    steady = np.minimum(floor / (heard.mean(1, keepdims=True) + 1e-12), 1) ** 3
+    return 1 - np.clip(np.maximum(steady, 0.3 * floor / (floor + power + 1e-12)), 1e-3, 1 - 1e-3)
+
+
 class _Stage:
     """A stretch, transformed and whitened on frames of one length."""
 
     def __init__(self, audio: np.ndarray, rate: int, frame_ms: float) -> None:
-        self.spectra, self._frame_ms = Spectra.of(audio, rate, frame_ms, flatten=True), frame_ms
-        self.white, self.colour = whiten(self.spectra.tiles, MOST_COMPONENTS)
+        spectra, self.frame_ms = Spectra.of(audio, rate, frame_ms, flatten=True), frame_ms
+        self.white, self.colour = whiten(spectra.tiles, MOST_COMPONENTS)
+        self.spectra = replace(spectra, tiles=self.white)
+        self.foreground = cache(partial(_foreground, total_powers(spectra.tiles)[:, :, None]))
 
     def powers(self, signals: np.ndarray) -> np.ndarray:
         """(tiles, frames, signals, LANES), on the scale of the mixture's."""
@@ -52,10 +64,25 @@ class _Stage:
             powers *= gains[:, None, None]
             powers += 1e-12
 
-        own = Spectra.of(signals, self.spectra.rate, self._frame_ms)
+        own = Spectra.of(signals, self.spectra.rate, self.frame_ms)
         powers = channel_powers(own.tiles)
         over_tiles(rescale, (powers, to_tiles((own.scale / self.spectra.scale) ** 2)), least=WIDE)
         return powers
+
+
+class Stretch:
+    """`audio` (samples, microphones), and its spectra on each length of frame that has been asked for."""
+
+    def __init__(self, audio: np.ndarray, rate: int) -> None:
+        self.audio, self.rate = audio, rate
+        self.stage = cache(partial(_Stage, audio, rate))
+
+    def prepare(self) -> None:
+        """Make what `refine` usually needs. It is work for a core that would otherwise wait for the first pass."""
+        if len(self.audio) >= _FEWEST_FRAMES * _STILL_FRAME_MS / 1000 * self.rate:
+            self.stage(_STILL_FRAME_MS)
+            for frame_ms in _CLUSTERING_FRAME_MS, _CLUSTERING_FRAME_MS / 2:
+                self.stage(frame_ms).foreground()
 
 
 def _matches(masks: np.ndarray, model: np.ndarray) -> np.ndarray:
@@ -70,25 +97,17 @@ def _first_masks(powers: np.ndarray) -> None:
     powers /= powers.sum(2, keepdims=True)
 
 
-def _background(spectra: Spectra) -> np.ndarray:
-    """A first mask for the noise, (tiles, frames, 1, LANES): bins that are steady, and points near a bin's floor."""
-    power = total_powers(spectra.tiles)[:, :, None]
-    heard = power[:, power.any((0, 2, 3))] if power.any() else power
-    eighth = heard.shape[1] // 8
-    floor = 7 * np.partition(heard, eighth, 1)[:, eighth, None]  # the mean, if the bin is steady Gaussian noise
-    steady = np.minimum(floor / (heard.mean(1, keepdims=True) + 1e-12), 1) ** 3
-    return np.clip(np.maximum(steady, 0.3 * floor / (floor + power + 1e-12)), 1e-3, 1 - 1e-3)
-
-
-def _recluster(audio: np.ndarray, rate: int, guesses: np.ndarray, frame_ms: float) -> np.ndarray:
+def _recluster(stretch: Stretch, first: FirstPass, frame_ms: float) -> np.ndarray:
     """Better guesses at sources that hold still. Each bin is clustered afresh, so the guesses' swapped bands go."""
-    stage = _Stage(audio, rate, frame_ms)
+    stage, guesses = stretch.stage(frame_ms), first.guesses
+    # Clustering has no class for noise, so it is kept from the pauses.
+    speech = first.presence(stage.spectra.times).max(1)[:, None, None]
     guessed = stage.powers(guesses)
     loudness = np.einsum("itnl->tn", guessed)
     guessed /= guessed.sum(2, keepdims=True)
     # A source is expected only within a few seconds of where the guesses have it.
     presence = maximum_filter1d(loudness / loudness.sum(1, keepdims=True), round(8000 / frame_ms), axis=0)
-    tiles = np.ascontiguousarray(stage.white[:, :, : max(guesses.shape[1], 2)])  # see `masks.principal`
+    tiles = stage.white[:, :, : max(guesses.shape[1], 2)] * speech[..., None]  # see `masks.principal`
     masks = guessed + np.float32(0.01)
     Cacgmm(tiles, masks).fit_bins(15, gates=np.clip(presence / 0.3, 0.01, 1) ** 2)
     put_in_order(masks, stage.spectra)
@@ -97,36 +116,32 @@ def _recluster(audio: np.ndarray, rate: int, guesses: np.ndarray, frame_ms: floa
         mixture.fit_frames()
     put_in_order(masks, stage.spectra)
     order = best_order(np.sum(over_tiles(_matches, (masks, guessed), least=WIDE), 0))
-    masks *= (1 - _background(stage.spectra)) / stage.spectra.frames
+    masks *= stage.foreground() * (speech**2 / stage.spectra.frames)
     # The mixture is white, so a source's share of its covariance is that source's Wiener filter.
     filters = by_bin(stage.colour)[:, None, :1] @ to_matrices(weighted_covariances(stage.white, masks))
     return stage.spectra.audio(transform(stage.white, by_tile(filters[:, order, 0])))
 
 
 def refine(
-    audio: np.ndarray,
-    rate: int,
-    first: FirstPass,
-    iterations: int,
-    images: bool,
-    linear: bool,
-    progress: Progress,
+    stretch: Stretch, first: FirstPass, iterations: int, images: bool, linear: bool, progress: Progress
 ) -> np.ndarray:
     """(samples, sources, microphones), or with the first microphone alone unless `images` is asked for."""
-    if not first.ids:
+    audio, rate, count = stretch.audio, stretch.rate, len(first.ids)
+    if not count:
         return np.zeros((len(audio), 0, audio.shape[1] if images else 1), np.float32)
-    # Clustering has no class for noise, so it is kept from the pauses, and from noisy recordings.
-    presence = first.presence(rate)
-    speech = audio * presence.max(1, keepdims=True)
-    affordable = max(1000 * int(np.count_nonzero(speech[:, 0])) / rate / _FEWEST_FRAMES, _SHORTEST_FRAME_MS)
-    guesses, heard = first.guesses.copy(), first.guesses.sum(1)
-    if len(first.ids) > 1 and not first.moving and (audio[:, 0] - heard).var() < _QUIET * heard.var():
+    step = rate // 100
+    presence = first.presence(np.arange(0, len(audio), step) / rate)
+    seconds = np.count_nonzero(audio[::step, 0] * presence.max(1)) * step / rate
+    affordable = max(1000 * seconds / _FEWEST_FRAMES, _SHORTEST_FRAME_MS)
+    guesses, ones = first.guesses, np.ones(count, np.float32)
+    heard = guesses @ ones
+    if count > 1 and not first.moving and (audio[:, 0] - heard).var() < _QUIET * heard.var():
         # The engine and each frame length swap a few bands. In the mean, the model can tell which was right.
         longer = min(affordable, _CLUSTERING_FRAME_MS)
-        guesses = (guesses + sum(in_parallel(partial(_recluster, speech, rate, guesses), (longer / 2, longer)))) / 3
-    guesses *= np.maximum(presence, _ABSENT)
-    stage = _Stage(audio, rate, min(affordable, _MOVING_FRAME_MS if first.moving else _STILL_FRAME_MS))
-    masks = stage.powers(np.column_stack([guesses, audio[:, 0] - guesses.sum(1)]))
+        guesses = (guesses + sum(in_parallel(partial(_recluster, stretch, first), (longer / 2, longer)))) / 3
+    guesses = guesses * np.maximum(presence, _ABSENT).repeat(step, 0)[: len(audio)]
+    stage = stretch.stage(min(affordable, _MOVING_FRAME_MS if first.moving else _STILL_FRAME_MS))
+    masks = stage.powers(np.vstack([guesses.T, audio[:, 0] - guesses @ ones]).T)
     over_tiles(_first_masks, (masks,))
     model = PosedGaussian(stage.white, masks, first.poses(stage.spectra.times))
     for iteration in range(iterations):
@@ -134,4 +149,4 @@ def refine(
         progress((iteration + 1) / iterations)
     if linear:
         model.variances[:] = model.variances.mean(1, keepdims=True)
-    return stage.spectra.audio(model.images(stage.colour[:, : None if images else 1], guesses.shape[1]))
+    return stage.spectra.audio(model.images(stage.colour[:, : None if images else 1], count))

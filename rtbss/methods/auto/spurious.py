@@ -7,6 +7,7 @@ with it.
 import numpy as np
 
 from rtbss.dsp.stft import frame_size, stft
+from rtbss.dsp.threads import in_parallel
 
 _BAND_EDGES = 100, 300, 500, 750, 1100, 1700, 2700, 4000, 6000  # Hz
 _DOMINANT = 0.7  # of a band's power
@@ -18,9 +19,13 @@ _FOLLOWING = 0.18  # correlation of envelopes
 def ghosts(sources: np.ndarray, reference: np.ndarray, rate: int) -> np.ndarray:
     """Which of `sources` (samples, n), separated from `reference`, are only noise or an echo: (n,) booleans."""
     size = frame_size(0.064, rate)
-    signals = np.column_stack([sources, reference - sources.sum(1)]) / (np.abs(reference).max() or 1)
+    signals, peak = [*sources.T, reference - sum(sources.T)], np.abs(reference).max() or 1
     starts = [hertz * size // rate for hertz in _BAND_EDGES if hertz < rate / 2]
-    powers = np.add.reduceat(np.abs(stft(signals, size, size // 2)) ** 2, starts, axis=2)  # (frames, n + 1, bands)
+
+    def band_powers(signal: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.abs(stft(signal[:, None] / peak, size, size // 2)) ** 2, starts, axis=2)
+
+    powers = np.hstack(in_parallel(band_powers, signals))  # (frames, n + 1, bands)
     mixture, powers = powers.sum(1, keepdims=True) + 1e-20, powers[:, :-1]
     loud = np.sort(mixture, 0)[-min(len(mixture), 30)]  # each band's level in its loudest second
     shares = powers / mixture

@@ -1,16 +1,18 @@
 """The talkers of a room recording, chunk by chunk."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from rtbss.dsp.reader import Reader
-from rtbss.dsp.threads import together
+from rtbss.dsp.reader import Reader, resampled
+from rtbss.dsp.threads import thread_count, together
 from rtbss.methods.auto.first_pass import FirstPass, completed, first_passes
-from rtbss.methods.auto.refinement import refine
+from rtbss.methods.auto.refinement import Stretch, refine
 from rtbss.methods.auto.spurious import ghosts
+from rtbss.methods.auto.treble import Bands, low_rate
 from rtbss.methods.common.options import Progress, no_progress
 from rtbss.methods.common.tracks import derive_tracks
 from rtbss.results import Piece, Snapshot
@@ -20,49 +22,78 @@ from rtbss.spatial.arrays import load_array
 _FAINT_GHOSTS = 0.003  # of the weakest talker's power: they took too little to be worth a second fit
 
 
-def with_tracks(
-    piece: Piece, audio: np.ndarray, rate: int, mics: np.ndarray | None, notes: tuple[str, ...] = ()
-) -> Piece:
+def with_tracks(piece: Piece, tracks: Sequence[Snapshot], rate: int, notes: tuple[str, ...] = ()) -> Piece:
+    """`tracks` are as from `derive_tracks`: they count from the start of the piece, and know nothing of its ids."""
     snapshots = (
         Snapshot(
             snapshot.time + piece.start / rate,
             tuple(replace(source, id=id, slot=id) for source, id in zip(snapshot.sources, piece.ids, strict=True)),
             warnings=() if number else notes,
         )
-        for number, snapshot in enumerate(derive_tracks(piece.audio, audio, rate, mics))
+        for number, snapshot in enumerate(tracks)
     )
     return replace(piece, snapshots=tuple(snapshots))
+
+
+class _Chunk:
+    """`samples` (samples, microphones) from sample `start` of the recording on."""
+
+    def __init__(self, samples: np.ndarray, start: int, rate: int, settings: Settings, iterations: int) -> None:
+        self._reference, self._start, self._rate, self._settings = samples[:, 0], start, rate, settings
+        self._bands = Bands(samples, rate)
+        self.low = Stretch(self._bands.low, low_rate(rate))
+        self._refine = partial(refine, self.low, iterations=iterations, images=settings.images, linear=settings.linear)
+
+    def _without_ghosts(self, first: FirstPass, estimates: np.ndarray) -> tuple[FirstPass, np.ndarray]:
+        real = ~ghosts(estimates[:, :, 0], self.low.audio[:, 0], self.low.rate)
+        if real.all() or not real.any():
+            return first, estimates
+        first, powers = first.keeping(real), np.square(estimates[:, :, 0], dtype=float).sum(0)
+        faint = powers[~real].sum() < _FAINT_GHOSTS * powers[real].min()
+        return first, estimates[:, real] if faint else self._refine(first, progress=no_progress)
+
+    def separated(self, first: FirstPass, progress: Progress) -> Piece:
+        settings, low = self._settings, self._refine(first, progress=progress)
+        if len(first.ids) > 1 and not settings.sources:
+            first, low = self._without_ghosts(first, low)
+        mics = None if settings.array is None else load_array(settings.array).mics
+        estimates, tracks = together(
+            partial(self._bands.completed, low, first.poses, settings.linear),
+            partial(derive_tracks, low[:, :, 0], self.low.audio, self.low.rate, mics),
+        )
+        images = estimates if settings.images else None
+        piece = Piece(self._start, first.ids, estimates[:, :, 0], self._reference, images)
+        *snapshots, last = (
+            replace(one, sources=tuple(replace(s, kind=k) for s, k in zip(one.sources, first.kinds, strict=True)))
+            for one in with_tracks(piece, tracks, self._rate).snapshots
+        )
+        return replace(piece, snapshots=(*snapshots, replace(last, time=piece.stop / self._rate, merges=first.merges)))
 
 
 def talkers(
     audio: Reader, spans: list[tuple[int, int]], settings: Settings, iterations: int, seed: int, progress: Progress
 ) -> Iterator[Piece]:
-    rate, alone = audio.rate, len(spans) == 1
-    mics = None if settings.array is None else load_array(settings.array).mics
+    """The engine runs on one core, a chunk ahead. Only one thread at a time may read, so each chunk is read first."""
+    rate = low_rate(audio.rate)
+    grid = audio.rate // math.gcd(audio.rate, rate)  # samples between instants that both rates share
+    spans = [(start - start % grid, stop) for start, stop in spans]
+    low = replace(resampled(audio, rate), length=audio.length * rate // audio.rate)
+    engine = first_passes(low, settings, [(a * rate // audio.rate, b * rate // audio.rate) for a, b in spans])
 
-    def chunk(number: int, samples: np.ndarray, first: FirstPass) -> Piece:
-        if alone and settings.sources:
-            first = completed(first, samples, rate, settings.sources, seed)
-        fit = partial(refine, samples, rate, iterations=iterations, images=settings.images, linear=settings.linear)
-        estimates = fit(first, progress=lambda part: progress((number + part) / len(spans)))
-        real = ~ghosts(estimates[:, :, 0], samples[:, 0], rate)
-        if not real.all() and real.any() and not settings.sources:
-            first, powers = first.keeping(real), np.square(estimates[:, :, 0], dtype=float).sum(0)
-            faint = powers[~real].sum() < _FAINT_GHOSTS * powers[real].min()
-            estimates = estimates[:, real] if faint else fit(first, progress=no_progress)
-        images = estimates if settings.images else None
-        piece = Piece(spans[number][0], first.ids, estimates[:, :, 0], samples[:, 0], images)
-        snapshots = [
-            replace(
-                snapshot, sources=tuple(replace(s, kind=k) for s, k in zip(snapshot.sources, first.kinds, strict=True))
-            )
-            for snapshot in with_tracks(piece, samples, rate, mics).snapshots
-        ]
-        return replace(piece, snapshots=(*snapshots[:-1], replace(snapshots[-1], merges=first.merges)))
+    def opened(number: int, samples: np.ndarray, waiting: bool = False) -> _Chunk:
+        chunk = _Chunk(samples, spans[number][0], audio.rate, settings, iterations)
+        if waiting and thread_count() > 1:
+            chunk.low.prepare()
+        return chunk
 
-    engine = first_passes(audio, settings, spans)
-    first = next(engine)
+    def separated(number: int, source: _Chunk | np.ndarray, first: FirstPass) -> Piece:
+        chunk = source if isinstance(source, _Chunk) else opened(number, source)
+        if len(spans) == 1 and settings.sources:
+            first = completed(first, chunk.low.audio, rate, settings.sources, seed)
+        return chunk.separated(first, lambda part: progress((number + part) / len(spans)))
+
+    first, source = together(partial(next, engine), partial(opened, 0, audio.read(*spans[0]), waiting=True))
     for number, span in enumerate(spans):
-        # The chunk is read first, as only one thread at a time may read.
-        piece, first = together(partial(chunk, number, audio.read(*span), first), partial(next, engine, None))
+        source = audio.read(*span) if number else source
+        piece, first = together(partial(separated, number, source, first), partial(next, engine, None))
         yield piece

@@ -19,27 +19,29 @@ _BLOCK = 32  # frames transformed at once; they stay in the cache
 
 
 @kernel
-def _scatter(spectra: np.ndarray, start: int, tiles: np.ndarray) -> None:
+def _scatter(spectra: np.ndarray, skipped: int, start: int, tiles: np.ndarray) -> None:
     count, channels, bins = spectra.shape
     for tile in range(len(tiles)):
+        first = skipped + tile * LANES
         for t in range(count):
             for m in range(channels):
-                for lane in range(min(LANES, bins - tile * LANES)):
-                    value = spectra[t, m, tile * LANES + lane]
-                    tiles[tile, start + t, m, 0, lane] = value.real
-                    tiles[tile, start + t, m, 1, lane] = value.imag
+                for lane in range(min(LANES, bins - first)):
+                    value = spectra[t, m, np.uint64(first + lane)]
+                    tiles[tile, np.uint64(start + t), m, 0, lane] = value.real
+                    tiles[tile, np.uint64(start + t), m, 1, lane] = value.imag
 
 
 @kernel
-def _gather(tiles: np.ndarray, scale: np.ndarray, start: int, spectra: np.ndarray) -> None:
-    count, channels, bins = spectra.shape
+def _gather(tiles: np.ndarray, scale: np.ndarray, skipped: int, start: int, spectra: np.ndarray) -> None:
+    count, channels, _ = spectra.shape
     for tile in range(len(tiles)):
         for t in range(count):
             for m in range(channels):
-                point = tiles[tile, start + t, m]
-                for lane in range(min(LANES, bins - tile * LANES)):
-                    f = tile * LANES + lane
-                    spectra[t, m, f] = complex(point[0, lane] * scale[f], point[1, lane] * scale[f])
+                point = tiles[tile, np.uint64(start + t), m]
+                for lane in range(min(LANES, len(scale) - tile * LANES)):
+                    f = np.uint64(tile * LANES + lane)
+                    value = complex(point[0, lane] * scale[f], point[1, lane] * scale[f])
+                    spectra[t, m, np.uint64(skipped + tile * LANES + lane)] = value
 
 
 @kernel
@@ -71,15 +73,24 @@ class Spectra:
     rate: float
     hop: int  # frame t ends at sample (t + 1) * hop
     length: int  # samples
+    skipped: int = 0  # the lowest bins, which are left out
 
     @classmethod
     def of(
-        cls, audio: np.ndarray, rate: float, frame_ms: float, *, overlap: int = 4, flatten: bool = False
+        cls,
+        audio: np.ndarray,
+        rate: float,
+        frame_ms: float,
+        *,
+        overlap: int = 4,
+        flatten: bool = False,
+        lowest: float = 0,
     ) -> "Spectra":
-        """Transform `audio` (samples, channels). With `flatten`, each bin has a mean power of 1 by itself."""
+        """Transform `audio` (samples, channels) from `lowest` hertz up. With `flatten`, each bin has a power of 1."""
         check_range("frame_ms", frame_ms, 2, 2000)
         size = frame_size(frame_ms / 1000, rate)
-        hop, bins = size // overlap, size // 2 + 1
+        skipped = int(lowest * size / rate)
+        hop, bins = size // overlap, size // 2 + 1 - skipped
         frames = -(-(len(audio) + size - hop) // hop)
         peak = max(float(audio.max(initial=0)), -float(audio.min(initial=0))) or 1.0
         tiles = zeros(tile_count(bins), frames, audio.shape[1], 2, LANES)
@@ -92,7 +103,7 @@ class Spectra:
                     audio[max(first, 0) : max(last, 0)],
                 )
                 np.divide(heard.T, peak, out=samples[:, max(-first, 0) :][:, : len(heard)])
-                _scatter(analyse(samples, hann(size), hop), start, tiles)
+                _scatter(analyse(samples, hann(size), hop), skipped, start, tiles)
 
         in_parallel(transform, slices(frames, _BLOCK // 2))
         powers = zeros(len(tiles), LANES)
@@ -101,11 +112,15 @@ class Spectra:
         mean = float(power.mean()) or 1.0
         level = np.sqrt(np.maximum(power, _LEAST_POWER * mean) if flatten else np.full(bins, mean, np.float32))
         over_tiles(_amplify, (tiles, to_tiles(1 / level)))
-        return cls(tiles, level * np.float32(peak), rate, hop, len(audio))
+        return cls(tiles, level * np.float32(peak), rate, hop, len(audio), skipped)
 
     @property
     def bins(self) -> int:
         return len(self.scale)
+
+    @property
+    def _half_frame(self) -> int:
+        return self.skipped + self.bins - 1
 
     @property
     def frames(self) -> int:
@@ -118,25 +133,26 @@ class Spectra:
     @property
     def frequencies(self) -> np.ndarray:
         """(bins,) in hertz."""
-        return np.linspace(0, self.rate / 2, self.bins)
+        return np.linspace(0, self.rate / 2, self._half_frame + 1)[self.skipped :]
 
     @property
     def times(self) -> np.ndarray:
         """(frames,) the middle of each frame, in seconds."""
-        return (np.arange(1, self.frames + 1) * self.hop - (self.bins - 1)) / self.rate
+        return (np.arange(1, self.frames + 1) * self.hop - self._half_frame) / self.rate
 
     def audio(self, tiles: np.ndarray) -> np.ndarray:
         """Spectra (tiles, frames, ..., 2, LANES) on this scale, to samples (length, ...) at the true level."""
         shape = tiles.shape[2:-2]
         flat = np.ascontiguousarray(tiles).reshape(*tiles.shape[:2], -1, 2, LANES)
         audio = np.empty((self.length, flat.shape[2]), np.float32)
-        shared = 2 * (self.bins - 1) // self.hop - 1  # frames that a hop shares with the next
+        shared = 2 * self._half_frame // self.hop - 1  # frames that a hop shares with the next
 
         def invert(hops: slice) -> None:
             for start in range(hops.start, hops.stop, _BLOCK):
                 stop = min(start + _BLOCK, hops.stop)
-                spectra = np.empty((stop - start + shared, flat.shape[2], self.bins), np.complex64)
-                _gather(flat, self.scale, start, spectra)
+                spectra = np.empty((stop - start + shared, flat.shape[2], self._half_frame + 1), np.complex64)
+                spectra[:, :, : self.skipped] = 0
+                _gather(flat, self.scale, self.skipped, start, spectra)
                 part = audio[start * self.hop : stop * self.hop]
                 part[:] = istft(spectra, self.hop, len(part))
 
