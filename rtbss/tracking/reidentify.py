@@ -79,9 +79,11 @@ class Pair:
         if self.older.track.kind != self.younger.track.kind:
             return -math.inf
         turns = math.log1p(self.unanswered / constants.patience_seconds) - constants.return_odds * self.returns
-        double = constants.double_odds * (self.alike - constants.double_level * self.together)
+        double = self.alike - constants.double_level * self.together
         if min(self.older.voice.seconds, self.younger.voice.seconds) > _TURN_SECONDS:
-            double = min(double, 0)  # a double is never heard clear of its talker
+            # Each has been heard alone. Neighbours leak into each other; a walker's two tracks are more alike still.
+            double = min(double, 0) + max(self.alike - constants.leak_level * self.together, 0)
+        double *= constants.double_odds
         most = constants.most_voice_odds
         return self.motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
 
