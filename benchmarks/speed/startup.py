@@ -21,7 +21,7 @@ _WARM_UP = """
 import time
 from rtbss.stream.separator import warm_up
 times = [time.perf_counter()]
-warm_up(lambda done: times.append(time.perf_counter()), dereverb=False, playback=False)
+warm_up(lambda done: times.append(time.perf_counter()), dereverb=False, playback=False, latency_ms=32)
 print(times[-1] - times[0], max(b - a for a, b in zip(times, times[1:])))
 """
 

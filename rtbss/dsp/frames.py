@@ -9,18 +9,19 @@ from rtbss.dsp.simd.jit import inline, kernel
 from rtbss.dsp.simd.lanes import LANES
 
 _UNSCALED: Any = np.float32(1)
+_ROWS = np.ones(1, np.uint64)  # the axis that is transformed
 
 
 @inline
-def forward(frames: np.ndarray, spectrum: np.ndarray, axis: np.ndarray) -> None:
-    """The FFT of each row of `frames`, into the first bins of `spectrum`. `axis` is np.ones(1, np.int64)."""
-    r2c(frames, spectrum[:, : frames.shape[1] // 2 + 1], axis, True, _UNSCALED, 1)
+def forward(frames: np.ndarray, spectrum: np.ndarray) -> None:
+    """The FFT of each row of `frames`, into the first bins of `spectrum`."""
+    r2c(frames, spectrum[:, : frames.shape[1] // 2 + 1], _ROWS, True, _UNSCALED, 1)
 
 
 @inline
-def backward(spectrum: np.ndarray, frames: np.ndarray, axis: np.ndarray) -> None:
+def backward(spectrum: np.ndarray, frames: np.ndarray) -> None:
     """The inverse of `forward`, times the length of a frame."""
-    c2r(spectrum[:, : frames.shape[1] // 2 + 1], frames, axis, False, _UNSCALED, 1)
+    c2r(spectrum[:, : frames.shape[1] // 2 + 1], frames, _ROWS, False, _UNSCALED, 1)
 
 
 @inline
@@ -45,6 +46,16 @@ def gather_bins(tiles: np.ndarray, spectrum: np.ndarray) -> None:
                 )
 
 
+@inline
+def transform_frame(samples: np.ndarray, end: int, window: np.ndarray, frame: np.ndarray, spectrum: np.ndarray) -> None:
+    """The `spectrum` of the frame of `samples` (channels, samples) that ends at `end`. `frame` is scratch."""
+    start = end - len(window)
+    for channel in range(len(frame)):
+        for n in range(len(window)):
+            frame[channel, n] = samples[channel, np.uint64(start + n)] * window[n]
+    forward(frame, spectrum)
+
+
 @kernel
 def transform_frames(
     samples: np.ndarray, ends: np.ndarray, window: np.ndarray, spectra: np.ndarray, places: np.ndarray
@@ -58,11 +69,6 @@ def transform_frames(
     frame = np.empty((channels, size), np.float32)
     spectrum = np.empty((channels, size // 2 + LANES), np.complex64)
     spectrum[:, size // 2 :] = 0
-    axis = np.ones(1, np.int64)
     for t in range(len(ends)):
-        start = ends[t] - size
-        for channel in range(channels):
-            for n in range(size):
-                frame[channel, n] = samples[channel, np.uint64(start + n)] * window[n]
-        forward(frame, spectrum, axis)
+        transform_frame(samples, ends[t], window, frame, spectrum)
         scatter_bins(spectrum, spectra, places[t])

@@ -58,7 +58,6 @@ def partition(impulse: np.ndarray, lead: int, windows: np.ndarray, taps: np.ndar
     channels, length = impulse.shape
     partitions, size = windows.shape
     half = size // 2
-    axis = np.ones(1, np.int64)
     piece = np.empty((channels, size), np.float32)
     short = np.zeros((channels, half + LANES), np.complex64)
     for p in range(partitions):
@@ -73,7 +72,7 @@ def partition(impulse: np.ndarray, lead: int, windows: np.ndarray, taps: np.ndar
                     piece[m, np.uint64(target + n)] = (
                         impulse[m, np.uint64(start + n)] * windows[p, np.uint64(side * half + n)]
                     )
-        forward(piece, short, axis)
+        forward(piece, short)
         scatter_bins(short, taps, row * partitions + p)
 
 

@@ -138,7 +138,8 @@ def _time_engine(audio: Reader, settings: Settings, rate: int, report: Report) -
     except InputError as error:
         report.findings.append(Finding("layout", (), str(error), ""))
         return
-    warm_up(dereverb=settings.dereverb, playback=any(role == "playback" for role, *_ in report.channels))
+    playback = any(role == "playback" for role, *_ in report.channels)
+    warm_up(dereverb=settings.dereverb, playback=playback, latency_ms=settings.latency_ms)
     samples, size = audio.read(0, min(audio.length, TIMED_SECONDS * audio.rate)), round(0.016 * audio.rate)
     if len(samples) >= audio.rate:
         began = time.perf_counter()

@@ -1,6 +1,7 @@
 """The speech model's state in one engine, and the log of what it has lately found."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -13,31 +14,43 @@ from rtbss.speech.presence import POWER
 from rtbss.speech.talker import CLOSE, SPEAKING, VERDICTS, Talkers
 
 
+class Log(NamedTuple):
+    """Rings of steps: row n is the frame that ends step n + 1."""
+
+    presence: np.ndarray  # (steps, 2, BAND_TILES, LANES): see `Presence.bands`
+    anyone: np.ndarray  # (steps,): the log odds that anyone speaks
+    shares: np.ndarray  # (steps, columns, BAND_TILES, LANES): each talker's, of the microphone's power
+    odds: np.ndarray  # (steps, columns, VERDICTS)
+
+
 class SpeechModel:
-    """Each track has one of the `columns`. The log is a ring of `steps`: row n is the frame that ends step n + 1."""
+    """Each track has one of the `columns`. The log holds the last `steps`."""
 
     def __init__(self, columns: int, steps: int, file: Path | None = None, kept_features: int = 1) -> None:
         file = file or FOLDER / "talker.npz"
         self.network = load_network(file)
         self.talkers = Talkers.of(self.network, file, columns, kept_features)
-        self.presence = zeros(steps, 2, BAND_TILES, LANES)  # see `Presence.bands`
-        self.shares = zeros(steps, columns, BAND_TILES, LANES)  # each talker's, of the microphone's power
-        self.odds = zeros(steps, columns, VERDICTS)
+        self.log = Log(
+            zeros(steps, 2, BAND_TILES, LANES),
+            zeros(steps),
+            zeros(steps, columns, BAND_TILES, LANES),
+            zeros(steps, columns, VERDICTS),
+        )
 
     def start(self, column: int) -> None:
         """Give `column` to a new track."""
         self.talkers.start(column)
-        self.shares[:, column] = self.odds[:, column] = 0  # even odds: nothing is known of its past
+        self.log.shares[:, column] = self.log.odds[:, column] = 0  # even odds: nothing is known of its past
 
-    def log_presence(self, bands: np.ndarray, last: int) -> None:
-        """Keep the `bands` of a long hop that ends with step `last`, and clear the log for the next."""
-        start, ahead = (last - len(bands)) % len(self.presence), last % len(self.presence)
-        self.presence[start : start + len(bands)], self.odds[ahead : ahead + len(bands)] = bands, 0
+    def presence(self, last: int, count: int) -> np.ndarray:
+        """The bands of `count` steps up to `last`. They must not straddle the ring's end."""
+        first = (last - count) % len(self.log.anyone)
+        return self.log.presence[first : first + count]
 
     def recall(self, columns: list[int], last: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For `count` steps up to `last`, each (columns, count, ...): the probabilities that a talker speaks, and is
         close; and its band powers."""
-        steps = np.arange(last - count, last) % len(self.presence)
-        verdicts = expit(self.odds[steps[:, None], columns].T)
-        powers = self.shares[steps[:, None], columns] * self.presence[steps, POWER, None]
+        steps = np.arange(last - count, last) % len(self.log.anyone)
+        verdicts = expit(self.log.odds[steps[:, None], columns].T)
+        powers = self.log.shares[steps[:, None], columns] * self.log.presence[steps, POWER, None]
         return verdicts[SPEAKING], verdicts[CLOSE], powers.reshape(count, len(columns), BANDS).swapaxes(0, 1)

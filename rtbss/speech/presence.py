@@ -1,5 +1,7 @@
 """Speech presence: the share of each band of one microphone that is somebody's voice."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rtbss.dsp.floor import FLOOR_STATE, track_floor
@@ -15,6 +17,16 @@ POWER, SHARE = 0, 1  # what is given for each band: its power, and the share of 
 _RECENT, _USUAL, _AGE, _STATE = range(FLOOR_STATE, FLOOR_STATE + 4)
 _RECENT_STEP, _USUAL_STEP = STEP_SECONDS / 0.06, STEP_SECONDS / 2.0
 _RANGE = 1e-6  # of the usual power: what lies below it is all alike
+
+
+class Listener(NamedTuple):
+    spans: np.ndarray  # (BANDS, 2)
+    bins: np.ndarray  # (tiles, LANES): the last frame's powers
+    pooled: np.ndarray  # (BAND_TILES, LANES): the same by band
+    statistics: np.ndarray  # (BAND_TILES, _STATE, LANES)
+    features: np.ndarray  # (frames, FEATURES + context, BAND_TILES, LANES)
+    state: np.ndarray  # (2, hidden / LANES, LANES)
+    odds: np.ndarray  # (1,)
 
 
 @inline
@@ -37,50 +49,52 @@ def _describe(powers: View, state: View, features: View) -> None:
         state[tile, _RECENT] += (power - state[tile, _RECENT]) * _RECENT_STEP
 
 
+@inline
+def listen(network: Network, listener: Listener, spectra: View, t: int, bands: View) -> float:
+    """Write the `bands` (2, BAND_TILES) of frame `t` of `spectra` (tiles, frames, M), at its first microphone.
+
+    Returns the log odds that anyone speaks in it.
+    """
+    squares, pooled, logits = reals(listener.bins), reals(listener.pooled), real_scratch((1, BAND_TILES))
+    for tile in range(spectra.shape[0]):
+        squares[tile] = abs2(spectra[tile, t, 0])
+    for tile in range(BAND_TILES):
+        pooled[tile] = bands[SHARE, tile] = 0.0
+    pool(listener.bins.reshape(-1), listener.spans, listener.pooled.reshape(-1))
+    for tile in range(BAND_TILES):
+        bands[POWER, tile] = pooled[tile]
+    if total(pooled[0]) == 0:  # digital silence: what was known before it still holds after it
+        return -10.0
+    _describe(pooled, reals(listener.statistics), reals(listener.features)[t])
+    advance(network, listener.features[t], listener.state, logits, listener.odds)
+    for tile in range(BAND_TILES):
+        bands[SHARE, tile] = sigmoid(logits[0, tile])
+    return float(listener.odds[0])
+
+
 @kernel
-def _listen(
-    spectra: np.ndarray,  # (tiles, frames, M, 2, LANES)
-    spans: np.ndarray,
-    network: Network,
-    statistics: np.ndarray,
-    state: np.ndarray,
-    bins: np.ndarray,  # (tiles, LANES) scratch
-    features: np.ndarray,  # (frames, FEATURES + context, BAND_TILES, LANES) out
-    bands: np.ndarray,  # (frames, 2, BAND_TILES, LANES) out
-    odds: np.ndarray,  # (frames, 1) out
-) -> None:
-    frames, out, logits = complexes(spectra), reals(bands), real_scratch((1, BAND_TILES))
-    squares = reals(bins)
-    for t in range(frames.shape[1]):
-        for tile in range(frames.shape[0]):
-            squares[tile] = abs2(frames[tile, t, 0])
-        for tile in range(BAND_TILES):
-            out[t, POWER, tile] = 0.0
-        pool(bins.reshape(-1), spans, bands[t, POWER].reshape(-1))
-        if total(out[t, POWER, 0]) == 0:  # digital silence: what was known before it still holds after it
-            for tile in range(BAND_TILES):
-                out[t, SHARE, tile] = 0.0
-            odds[t, 0] = -10
-            continue
-        _describe(out[t, POWER], reals(statistics), reals(features)[t])
-        advance(network, features[t], state, logits, odds[t])
-        for tile in range(BAND_TILES):
-            out[t, SHARE, tile] = sigmoid(logits[0, tile])
+def _listen(spectra: np.ndarray, network: Network, listener: Listener, bands: np.ndarray, odds: np.ndarray) -> None:
+    for t in range(len(odds)):
+        odds[t, 0] = listen(network, listener, complexes(spectra), t, reals(bands)[t])
 
 
 class Presence:
     """Takes `frames` frames at a time, of `size` samples and about STEP_SECONDS apart."""
 
     def __init__(self, rate: int, size: int, tiles: int, frames: int, network: Network | None = None) -> None:
-        self._network = network = network or load_network(FOLDER / "presence.npz")
-        self._spans = np.minimum(band_spans(rate, size), tiles * LANES)
-        self._statistics, self._state = zeros(BAND_TILES, _STATE, LANES), zeros(2, network.hidden // LANES, LANES)
-        self._bins = zeros(tiles, LANES)
-        self.features = zeros(frames, network.first.shape[1], BAND_TILES, LANES)
+        self.network = network = network or load_network(FOLDER / "presence.npz")
+        self.listener = Listener(
+            np.minimum(band_spans(rate, size), tiles * LANES),
+            zeros(tiles, LANES),
+            zeros(BAND_TILES, LANES),
+            zeros(BAND_TILES, _STATE, LANES),
+            zeros(frames, network.first.shape[1], BAND_TILES, LANES),
+            zeros(2, network.hidden // LANES, LANES),
+            zeros(1),
+        )
         self.bands = zeros(frames, 2, BAND_TILES, LANES)
         self.odds = zeros(frames, 1)  # that anyone speaks in each frame, in nats
 
     def process(self, spectra: np.ndarray) -> None:
         """Set `bands` and `odds` from the first microphone of `spectra` (tiles, frames, M, 2, LANES)."""
-        memory = (self._statistics, self._state, self._bins)
-        _listen(spectra, self._spans, self._network, *memory, self.features, self.bands, self.odds)
+        _listen(spectra, self.network, self.listener, self.bands, self.odds)

@@ -17,13 +17,14 @@ from rtbss.dsp.tiles import zeros
 from rtbss.speech.bands import BAND_TILES, BANDS, STEP_SECONDS
 from rtbss.speech.network import Network, advance, sigmoid
 
-FEATURES, WIDE = 18, 6  # of each band; the first WIDE go to the GRU
+FEATURES, WIDE = 20, 7  # of each band; the first WIDE go to the GRU
 CUES = 5  # the feature that is not by band: a quarter of it carries each of the tracker's cues
+_PRESENCE = 6  # the feature that carries speech presence
 OWN, CROSSED, MISFIT, MEASURES = range(4)  # a track's band sums: |y|^2, Re(y x*), and |x|^2 times its phases' misfit
 SPEAKING, GENUINE, CLOSE, VERDICTS = range(4)  # a frame's logits; GENUINE is for a track being a talker of its own
 MOST_GAINS = (1.6, 1.2)  # of a and b
-_RECENT, _USUAL, _RECENT_MISFIT, _USUAL_MISFIT, _AGE, _STATE = range(FLOOR_STATE, FLOOR_STATE + 6)
-_RECENT_STEP, _USUAL_STEP = STEP_SECONDS / 0.06, STEP_SECONDS / 2.0
+_RECENT, _LATELY, _USUAL, _RECENT_MISFIT, _USUAL_MISFIT, _AGE, _STATE = range(FLOOR_STATE, FLOOR_STATE + 7)
+_RECENT_STEP, _LATELY_STEP, _USUAL_STEP = STEP_SECONDS / 0.06, STEP_SECONDS / 0.2, STEP_SECONDS / 2.0
 _RANGE = 1e-6  # of the usual power: what lies below it is all alike
 _SILENCE = 1e-16  # the power of digital silence, once a DC offset has died away
 _DROWSY_ODDS, _DROWSY_STEPS = -2.5, round(0.2 / STEP_SECONDS)  # a track sleeps after so long below these odds
@@ -76,6 +77,7 @@ def _smooth(state: View, power: Lanes, misfit: Lanes) -> None:
     usual, recent = _USUAL_STEP / state[_AGE], maximum(_USUAL_STEP / state[_AGE], _RECENT_STEP)
     track_floor(state, power, STEP_SECONDS, 0.07)
     state[_RECENT] += (power - state[_RECENT]) * recent
+    state[_LATELY] += (power - state[_LATELY]) * maximum(usual, _LATELY_STEP)  # about as the room's answer fades
     state[_USUAL] += (power - state[_USUAL]) * usual
     state[_RECENT_MISFIT] += (misfit - state[_RECENT_MISFIT]) * recent
     state[_USUAL_MISFIT] += (misfit - state[_USUAL_MISFIT]) * usual
@@ -87,13 +89,14 @@ def _describe(sums: View, states: View, k: int, columns: np.ndarray, level: Lane
     last = sums.shape[0] - 1
     own, mixed = states[k, tile], states[last, tile]
     x, y, crossed, misfit = sums[last, OWN, tile], sums[k, OWN, tile], sums[k, CROSSED, tile], sums[k, MISFIT, tile]
-    others, recent_others, explained = 1e-3 * x, 1e-3 * mixed[_RECENT], splat(0.0)
-    rival, recent_rival = splat(1.0), splat(1.0)
+    others, recent_others, late_others = 1e-3 * x, 1e-3 * mixed[_RECENT], 1e-3 * mixed[_LATELY]
+    explained, rival, recent_rival = splat(0.0), splat(1.0), splat(1.0)
     for j in columns:
         explained += sums[j, CROSSED, tile]
         if j != k:
             others += sums[j, OWN, tile]
             recent_others += states[j, tile, _RECENT]
+            late_others += states[j, tile, _LATELY]
             rival = minimum(rival, sums[j, MISFIT, tile])
             recent_rival = minimum(recent_rival, states[j, tile, _RECENT_MISFIT])
     out[0, tile] = 0.6 * _ratio(y, level) + 1.0
@@ -101,7 +104,6 @@ def _describe(sums: View, states: View, k: int, columns: np.ndarray, level: Lane
     out[2, tile] = 0.7 * _ratio(y, others)
     out[3, tile] = 1.4 * _ratio(misfit, rival)
     out[4, tile] = 2.0 * _ratio(misfit, own[_USUAL_MISFIT])
-    out[6, tile] = 1.3 * _ratio(maximum(x - 2.0 * crossed + y, 1e-3 * x), x) + 0.5
     out[7, tile] = 1.5 * crossed / (sqrt(x) * sqrt(y)) - 0.7
     out[8, tile] = log(misfit) * 0.5 + 1.0
     out[9, tile] = _ratio(x, mixed[1] + _RANGE * level + 1e-20) - 0.8
@@ -113,6 +115,8 @@ def _describe(sums: View, states: View, k: int, columns: np.ndarray, level: Lane
     out[15, tile] = 1.5 * _ratio(own[_USUAL], mixed[_USUAL]) + 0.8
     out[16, tile] = 1.6 * _ratio(own[_RECENT_MISFIT], recent_rival)
     out[17, tile] = maximum(minimum(1.0 - explained / x, 2.0), -2.0)
+    out[18, tile] = 1.3 * _ratio(maximum(x - 2.0 * crossed + y, 1e-3 * x), x) + 0.5
+    out[19, tile] = 0.8 * _ratio(own[_LATELY], late_others)
 
 
 @inline
@@ -140,9 +144,15 @@ def _rest(shares: View, odds: np.ndarray) -> None:
 
 @inline
 def judge(
-    network: Network, talkers: Talkers, columns: np.ndarray, step: int, shares: np.ndarray, odds: np.ndarray
+    network: Network,
+    talkers: Talkers,
+    columns: np.ndarray,
+    step: int,
+    presence: View,
+    shares: np.ndarray,
+    odds: np.ndarray,
 ) -> None:
-    """Turn the `sums` of `columns` into their `gains`, and clear them.
+    """Turn the `sums` of `columns` into their `gains`, and clear them. `presence` is each band's share of speech.
 
     `shares` (all columns, BAND_TILES, LANES) gets each talker's share of the microphone's power, and `odds`
     (all columns, VERDICTS) the frame's logits.
@@ -173,6 +183,7 @@ def judge(
         for tile in range(BAND_TILES):
             _describe(sums, states, k, columns, level, tile, features)
             features[CUES, tile] = splat(talkers.cues[k, tile])
+            features[_PRESENCE, tile] = _ratio(presence[tile] + 0.01, 1.01 - presence[tile])
         if talkers.awake[k] == 0 and _stirs(talkers.sentry, features):
             talkers.awake[k] = 2
         if talkers.awake[k] == 0:

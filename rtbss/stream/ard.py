@@ -41,7 +41,6 @@ def _claim(likelihoods: View, t: int, weights: np.ndarray, shares: np.ndarray, s
 @kernel
 def infer_gains(
     evidence: np.ndarray,
-    frames: int,
     rounds: int,
     bins: float,
     shape: float,
@@ -50,39 +49,36 @@ def infer_gains(
     gains: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
-    """Update q(classes), q(g) and q(alpha) in turn, for each segment of `frames` frames in `evidence`.
+    """Update q(classes), q(g) and q(alpha) in turn, for the segment in `evidence`.
 
-    `evidence` (tiles, 2, all frames, classes, LANES) holds the likelihoods in [:, 0]. `weights` and `shares`
-    (all frames, classes) get exp E[log g] and the mean posteriors; `gains` (segments, classes) gets shape / E[alpha].
+    `evidence` (tiles, 2, frames, classes, LANES) holds the likelihoods in [:, 0]. `weights` and `shares`
+    (frames, classes) get exp E[log g] and the mean posteriors; `gains` (classes,) gets shape / E[alpha].
     `bounds` (rounds,), unless empty, gains the variational bound of each round after the first.
     """
-    likelihoods = reals(evidence)
-    classes = likelihoods.shape[3]
+    likelihoods, (frames, classes) = reals(evidence), weights.shape
     sums = real_scratch(classes)
-    for segment in range(len(gains)):
-        first = segment * frames
-        for k in range(classes):
-            gains[segment, k] = 1 / classes
-            for t in range(first, first + frames):
-                weights[t, k] = 1.0
+    for k in range(classes):
+        gains[k] = 1 / classes
+        for t in range(frames):
+            weights[t, k] = 1.0
+    penalty = 0.0
+    for turn in range(rounds):
+        scored = len(bounds) > 0 and turn > 0
+        for t in range(frames):
+            penalty -= bins * _claim(likelihoods, t, weights, shares, sums, scored)
+        if scored:
+            bounds[turn] -= penalty
         penalty = 0.0
-        for turn in range(rounds):
-            scored = len(bounds) > 0 and turn > 0
-            for t in range(first, first + frames):
-                penalty -= bins * _claim(likelihoods, t, weights, shares, sums, scored)
-            if scored:
-                bounds[turn] -= penalty
-            penalty = 0.0
-            for k in range(classes):
-                rate, energy = shape / gains[segment, k] + bins, 0.0
-                for t in range(first, first + frames):
-                    count = shape + bins * shares[t, k]
-                    weights[t, k] = math.exp(digamma(count)) / rate
-                    energy += count / rate
-                a, b = precision_posterior(PRIOR_SHAPE, PRIOR_RATE, 2 * shape * frames, 2 * energy)
-                gains[segment, k] = shape * b / a
-                if len(bounds):
-                    penalty += bins * energy + gamma_divergence(a, b, PRIOR_SHAPE, PRIOR_RATE)
-                    for t in range(first, first + frames):
-                        penalty += gamma_divergence(shape + bins * shares[t, k], rate, shape, a / b)
-                        penalty -= shape * (digamma(a) - math.log(a))
+        for k in range(classes):
+            rate, energy = shape / gains[k] + bins, 0.0
+            for t in range(frames):
+                count = shape + bins * shares[t, k]
+                weights[t, k] = math.exp(digamma(count)) / rate
+                energy += count / rate
+            a, b = precision_posterior(PRIOR_SHAPE, PRIOR_RATE, 2 * shape * frames, 2 * energy)
+            gains[k] = shape * b / a
+            if len(bounds):
+                penalty += bins * energy + gamma_divergence(a, b, PRIOR_SHAPE, PRIOR_RATE)
+                for t in range(frames):
+                    penalty += gamma_divergence(shape + bins * shares[t, k], rate, shape, a / b)
+                    penalty -= shape * (digamma(a) - math.log(a))

@@ -150,11 +150,10 @@ def accumulate(
     classes: np.ndarray,
     priors: np.ndarray,
     weights: np.ndarray,
-    use: float,
     rates: np.ndarray,
     shifts: np.ndarray,
 ) -> None:
-    """Turn the likelihoods in `evidence` into posteriors, fade each class's scatter, and add the frames times `use`.
+    """Turn the likelihoods in `evidence` into posteriors, fade each class's scatter, and add the frames.
 
     The background does not learn from speech that no class explains, or it would cancel a newcomer. Its weight at
     each point replaces its q in `evidence`. `shifts` (all classes, M) is how far the delays have moved, in seconds.
@@ -171,7 +170,7 @@ def accumulate(
             mixed = 1.0 / mixed
             for k in range(count):
                 row[k] *= mixed * weights[t, k]
-                scaled[k, t] = row[k] * use / found[tile, 1, t, k]
+                scaled[k, t] = row[k] / found[tile, 1, t, k]
             trust = 1.0 - row[0] * _at_bins(priors[t, count], bands[tile], reals(ramp)[0])
             found[tile, 1, t, 0] = trust * trust
             scaled[0, t] *= trust * trust

@@ -26,6 +26,7 @@ from rtbss.stream.framing import Framing
 from rtbss.stream.front_end import FrontEnd, carry_over
 from rtbss.stream.learner import Learner
 from rtbss.stream.loudspeaker import Loudspeakers
+from rtbss.stream.smoother import Smoother
 from rtbss.stream.tuning import Tuning
 from rtbss.tracking.detections import tdoa_distances
 from rtbss.tracking.onsets import ALL_SOUNDS, SPEECH_ONSETS
@@ -35,13 +36,14 @@ from rtbss.tracking.tracker import Tracker
 _DONE = object()
 _WORK_RATE = 6e5  # of `Framing.work` in each second of a hop: about a fifth of a core
 _BURST_SECONDS = 2.0  # of clipping; if it goes on, a missing talker is worse than a false one
+_FIRST_WORD_SECONDS = 0.6
 _SPARE_HOPS = 3  # of a segment, that its update leaves free
 
 
 class Chain:
     """Each track has a column, and `out` a row for each column and microphone that is written.
 
-    The input's buffer holds `past` samples and then the present segment; `out` holds a hop and the `hold` before it.
+    The input's buffer holds `past` samples and then the present segment; `out` holds a hop and the `hold` more.
     """
 
     def __init__(
@@ -49,13 +51,16 @@ class Chain:
     ) -> None:
         self._framing, self._layout, self._settings, self._tuning = framing, layout, settings, tuning
         self._tracker, self._detail = tracker, detail
-        segments = int(((tuning.replay_seconds + 2) * framing.rate + framing.lag) / framing.segment)
+        segments = (2 * framing.long_frame + framing.lag) // framing.segment + 3
         self.speech = SpeechModel(
             tracker.capacity, segments * framing.segment // framing.step, tuning.weights, tuning.kept_steps
         )
         self._front_end = FrontEnd(framing, layout, settings.dereverb)
         self._learners: list[tuple[list[int], Learner]] = []  # the one with most microphones, and the last
         self._work: deque[Iterator[None]] = deque()
+        self._smoothing: Iterator[None] = iter(())
+        self.rows: list[int] = []
+        self.out = np.zeros((0, 0), np.float32)
         self._last_clean, self._distorted = 0.0, False  # the latter, anywhere in the present segment
         self.learned = False  # whether the last update did
 
@@ -63,7 +68,7 @@ class Chain:
         """Go on with these `rows` of the layout's microphones. If they are the `same` signals, keep what is known."""
         framing, settings, size, now = self._framing, self._settings, len(rows), clock / self._framing.rate
         positions = self._layout.positions[rows] if geometry and self._layout.positions is not None else None
-        self.rows, references = rows, size if settings.images else 1
+        old_rows, self.rows, references = self.rows, rows, size if settings.images else 1
         self._tracker.use_microphones(rows, None if positions is None else DoaEstimator(positions))
         self._front_end.use_microphones(rows, raw)
         self._detector = framing.tdoa_detector(size, interest=ALL_SOUNDS if settings.sounds else SPEECH_ONSETS)
@@ -74,8 +79,16 @@ class Chain:
         self.learner = learner = Learner(
             framing, positions, size, references, settings.linear, self.speech, self._tuning
         )
-        self.out = np.zeros(
-            (len(learner.tracks) * references, framing.hop + framing.hold + framing.segment), np.float32
+        if not (settings.linear or settings.ignore or self._layout.playback):  # which say that not all speech is wanted
+            learner.renderer.await_newcomers()
+        self._ahead = framing.past + framing.hop + framing.hold
+        out = np.zeros((len(learner.tracks) + 1, references, self._ahead + framing.segment), np.float32)
+        if old_rows:  # what has been rendered must still go out
+            kept = [old_rows.index(row) if row in old_rows else 0 for row in rows] if settings.images else [0]
+            out[:] = self.out.reshape(len(out), -1, out.shape[2])[:, kept]
+        self.out, self._smoothing = out.reshape(-1, out.shape[2]), iter(())
+        self._smoother = (
+            Smoother(framing, learner.model, references, settings.linear, self._tuning) if framing.delay else None
         )
         needed = math.ceil(framing.work * references**0.5 / (_WORK_RATE * framing.hop / framing.rate))
         self._hops, self._pace = min(needed, framing.hops - _SPARE_HOPS), learner.steps(1)
@@ -84,9 +97,9 @@ class Chain:
         self._learners = self._learners if same else []
         for column, track in enumerate(tracks):
             learner.start(column, track)
-        for old_rows, old in self._learners:
-            if set(rows) <= set(old_rows):
-                kept = [old_rows.index(row) for row in rows]
+        for its_rows, old in self._learners:
+            if set(rows) <= set(its_rows):
+                kept = [its_rows.index(row) for row in rows]
                 for k, (before, track) in enumerate(zip([None, *old.tracks], [None, *tracks], strict=True)):
                     if k == 0 or (track and track is before):
                         learner.model.inherit(old.model, kept, k)
@@ -98,11 +111,11 @@ class Chain:
             # The filters' memory is filled from the past, so that no gap is heard.
             hops, at = framing.hops // 2 * 2, (clock - 1) % framing.segment + 1
             self._render(at - hops * framing.hop, clock - hops * framing.hop, hops, spare := np.zeros_like(self.out), 0)
-            self.out[:, at : at + framing.hop] = spare[:, (hops - 1) * framing.hop : hops * framing.hop]
+            self.out[:, framing.past + at :][:, : framing.hop] = spare[:, (hops - 1) * framing.hop : hops * framing.hop]
 
     def _render(self, at: int, clock: int, hops: int, out: np.ndarray, start: int) -> None:
         framing = self._framing
-        end, clock = framing.past + at + framing.hop - framing.delay, (clock - framing.delay) // framing.hop + 1
+        end, clock = framing.past + at + framing.hop, clock // framing.hop + 1
         self.learner.renderer.process(self._front_end.samples, end, clock, hops, out, start)
 
     def render(self, raw: np.ndarray, clock: int, hops: int, learning: bool) -> None:
@@ -110,18 +123,17 @@ class Chain:
         framing = self._framing
         at = clock % framing.segment
         self._front_end.process(raw, framing.past + at, hops, learning)
-        self._render(at, clock, hops, self.out, at + framing.hop + framing.hold)
+        self._render(at, clock, hops, self.out, self._ahead + at)
 
     def end_long_hop(self, raw: np.ndarray, clock: int, learning: bool) -> None:
         """Listen for talkers in the long hop that ends at sample `clock`. A newcomer gets filters at once."""
-        if not (learning or self._detail):
+        if not learning:
             return
         framing, tracker, samples = self._framing, self._tracker, self._front_end.samples
         end, now = framing.past + (clock - 1) % framing.segment + 1, clock / framing.rate
-        detections = self._detector.process(samples, end, now, tracker.gates)
-        self.speech.log_presence(self._detector.presence.bands, clock // framing.step)
-        if not learning:
-            return
+        onsets = self.learner.renderer.signals.onsets
+        bands = self.speech.presence(clock // framing.step, onsets.shape[1])
+        detections = self._detector.find(onsets, bands, now, tracker.gates)
         # Clipping has TDOAs of its own, and so has what the echo canceller leaves.
         if not (len(detections) and clipped(samples[0, end - framing.long_hop - framing.onset_frame : end])):
             self._last_clean = now
@@ -138,14 +150,23 @@ class Chain:
         learner, tracks = self.learner, self._tracker.tracks
         for column, track in enumerate(learner.tracks):
             if track and track not in tracks:
-                learner.start(column, None)
-                self.out.reshape(len(learner.tracks), -1)[column] = 0
+                self._start(column, None)
         for track in tracks:
             if track not in learner.tracks and not self._work:  # work in hand may still write to a freed column
                 column = learner.tracks.index(None)
-                learner.start(column, track)
-                self.speech.start(column)
+                self._start(column, track)
                 self._work.append(learner.design(column, now))
+
+    def _start(self, column: int, track: Track | None) -> None:
+        self.learner.start(column, track)
+        self.speech.start(column)
+        self._by_column[column] = 0
+        if self._smoother:
+            self._smoother.start(column)
+
+    @property
+    def _by_column(self) -> np.ndarray:
+        return self.out.reshape(len(self.learner.tracks) + 1, -1, self.out.shape[1])
 
     def _give_cues(self) -> None:
         """Tell the speech model how well each track is learned, its evidence, and how near it is to another."""
@@ -178,7 +199,7 @@ class Chain:
             clock / self._framing.rate,
         )
         self._front_end.end_segment()
-        self.out = carry_over(self.out, framing.hop + framing.hold)
+        self.out = carry_over(self.out, self._ahead)
         columns = dict(self._columns())
         recalled = self.speech.recall(
             list(columns), (clock - framing.lag) // framing.step, framing.segment // framing.step
@@ -199,7 +220,9 @@ class Chain:
         self._pace = self.learner.steps(len(tracker.tracks) + 1) // self._hops + 1
         if learning or self._detail:
             rest = [None] * (self._pace if self._hops > 1 else 0)  # the hop that ends a segment has enough to do
-            self._work.append(itertools.chain(rest, self.learner.update(samples, clock, now, learning)))
+            self._work.append(
+                itertools.chain(rest, self.learner.update(samples, self.out, clock, learning, self._detail))
+            )
 
     @property
     def working(self) -> bool:
@@ -217,9 +240,27 @@ class Chain:
             if self._work and next(self._work[0], _DONE) is _DONE:
                 self._work.popleft()
         if learning and clock % framing.step == 0:
-            odds = self.speech.odds[((clock - framing.lag) // framing.step - 1) % len(self.speech.odds)]
+            odds = self.speech.log.odds[((clock - framing.lag) // framing.step - 1) % len(self.speech.log.odds)]
             for column, track in self._columns():
                 if track.person is None and self.learner.renderer.signals.modes[column]:
                     self._tracker.confirm(track, float(odds[column, GENUINE]), clock / framing.rate)
                     if track.person:
-                        self.learner.model.doubt()
+                        self._welcome(column, clock)
+
+    def _welcome(self, column: int, clock: int) -> None:
+        """A track has got a person. Whatever of a newcomer's first word has not gone out yet is theirs."""
+        self.learner.model.doubt()
+        first = self._framing.past + clock % self._framing.segment - round(_FIRST_WORD_SECONDS * self._framing.rate)
+        rows = self._by_column[:, :, max(first, 0) :]
+        rows[column] += rows[-1]
+        rows[-1] = 0
+
+    def smooth(self, clock: int, learning: bool) -> None:
+        """Do one hop's share of the smoother's work, if there is a smoother."""
+        if smoother := self._smoother:
+            framing = self._framing
+            if clock % framing.smoothing_hop == 0:
+                end, now = framing.past + (clock - 1) % framing.segment + 1, clock / framing.rate
+                given = (self._front_end.samples, self.out, end, self.learner.tracks, now, learning)
+                self._smoothing = smoother.advance(*given)
+            deque(itertools.islice(self._smoothing, smoother.steps * framing.hop // framing.smoothing_hop + 1), 0)

@@ -18,6 +18,7 @@ FRAMES_PER_SEGMENT = 3
 FILTER_TAIL_SECONDS = 0.128
 LONGEST_LEAD_SECONDS = 0.096
 LONGEST_HOLD_SECONDS = 0.128
+SMOOTHING_HOP_SECONDS = (0.128, 0.096, 0.064)  # the longest is taken that leaves its model two frames to look ahead
 ONSET_BAND_HERTZ = 8000
 LEARNED_BAND_HERTZ = 24000  # what lies above is left to the speech model's gains
 _PART_WORK, _MOST_PARTS = 4000, 20
@@ -31,7 +32,8 @@ class Framing:
     lead: int  # filter taps that look ahead of the present output frame
     taps: int
     hold: int  # for which rendered audio waits, so that a new talker has an id before their first word goes out
-    delay: int  # for which the input waits to be rendered, so that the filters have already learned from it
+    delay: int  # for which it waits for the smoother instead
+    smoothing_hop: int  # of the smoother's frames; 0 where there is no time for them
     segment: int
     long_frame: int
     learned_tiles: int  # of the long frame, from 0 Hz up
@@ -50,7 +52,10 @@ class Framing:
         # Spare latency goes first to what gains most from it.
         spare = allowed - OVERLAP * hop
         lead = min(spare, round(LONGEST_LEAD_SECONDS * rate)) // spacing
-        hold = min(spare - lead * spacing, round(LONGEST_HOLD_SECONDS * rate)) // hop * hop
+        spare -= lead * spacing
+        hops = [hop * round(seconds * rate / hop) for seconds in SMOOTHING_HOP_SECONDS]
+        smoothing = next((long for long in hops if spare >= (OVERLAP + 1 + 2 * (long > hops[-1])) * long), 0)
+        hold = 0 if smoothing else min(spare, round(LONGEST_HOLD_SECONDS * rate)) // hop * hop
         tiles = min(tile_count(round(LEARNED_BAND_HERTZ * long_frame / rate)), long_frame // 2 // LANES)
         return cls(
             rate=rate,
@@ -58,7 +63,8 @@ class Framing:
             step=step,
             lead=lead,
             hold=hold,
-            delay=(spare - lead * spacing - hold) // step * step,
+            delay=spare // smoothing * smoothing if smoothing else 0,
+            smoothing_hop=smoothing,
             taps=lead + max(round(FILTER_TAIL_SECONDS * rate / spacing), 2),
             segment=int(LONGEST_SEGMENT_SECONDS * rate) // (FRAMES_PER_SEGMENT * step) * FRAMES_PER_SEGMENT * step,
             long_frame=long_frame,
@@ -80,7 +86,12 @@ class Framing:
 
     @property
     def latency(self) -> int:
-        return (OVERLAP + STRIDE * self.lead) * self.hop + self.hold + self.delay
+        return self.first_latency + self.delay
+
+    @property
+    def first_latency(self) -> int:
+        """That of the renderer's output, as it is held."""
+        return OVERLAP * self.hop + self.lag + self.hold
 
     @property
     def long_hop(self) -> int:
@@ -99,7 +110,7 @@ class Framing:
     @property
     def lag(self) -> int:
         """The samples by which the speech model's verdicts on the talkers trail the input."""
-        return self.delay + STRIDE * self.lead * self.hop
+        return STRIDE * self.lead * self.hop
 
     @property
     def hops(self) -> int:

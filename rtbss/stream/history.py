@@ -15,11 +15,19 @@ _USUAL_SECONDS = 12.0
 _GOLDEN = (5**0.5 - 1) / 2
 
 
+def scattered(count: int, reach: int, draw: int) -> np.ndarray:
+    """At most `count` ages under `reach`, more of them recent than old, and others at each `draw`."""
+    count = min(count, reach)
+    return ((reach - count) * ((np.arange(count) + draw * _GOLDEN % 1) / max(count, 1)) ** 1.6).astype(
+        np.int64
+    ) + np.arange(count)
+
+
 class History:
     """A ring of frames."""
 
     def __init__(self, framing: Framing, microphones: int, tuning: Tuning) -> None:
-        self._framing, self._replays, self._fade = framing, tuning.replays, 1 - framing.seconds / _USUAL_SECONDS
+        self._framing, self._fade = framing, 1 - framing.seconds / _USUAL_SECONDS
         tiles = framing.learned_tiles
         self._kept = int(tuning.replay_seconds / framing.seconds) + 1  # segments
         self._heard = 0
@@ -32,18 +40,18 @@ class History:
         self._bass = slice(*(round(hertz / self.hertz[LANES]) for hertz in _BASS_HERTZ))
         self._bass_powers = np.full(microphones, 1e-30)
         self.sensitivities = np.ones(microphones)  # each microphone's amplitude in the bass, about their mean
-        self.newest = self._frames([0])
-        self._ends = framing.long_hop * np.arange(1 - FRAMES_PER_SEGMENT, 1)
+        self.newest = np.arange(FRAMES_PER_SEGMENT)
+        self.ends = framing.long_hop * np.arange(1 - FRAMES_PER_SEGMENT, 1)
 
     def hear(self, samples: np.ndarray, clock: int) -> None:
         """Add the segment with which `samples` (microphones, samples) ends, at sample `clock` of the stream."""
         framing = self._framing
         self._heard += 1
-        self.newest = self._frames([0])
+        self.newest = self._heard % self._kept * FRAMES_PER_SEGMENT + np.arange(FRAMES_PER_SEGMENT)
         span = samples[0, -framing.long_frame - framing.segment // 2 :]
         self.limits[self.newest] = self._limit(float(span @ span))
-        self.steps[self.newest] = (clock + self._ends) // framing.step
-        transform_frames(samples, samples.shape[1] + self._ends, hann(framing.long_frame), self.spectra, self.newest)
+        self.steps[self.newest] = (clock + self.ends) // framing.step
+        transform_frames(samples, samples.shape[1] + self.ends, hann(framing.long_frame), self.spectra, self.newest)
         bass = self.spectra[self._bass, self.newest[-1]]
         self._bass_powers = self._fade * self._bass_powers + np.einsum("tmpl,tmpl->m", bass, bass) + 1e-30
         levels = np.log(self._bass_powers) / 2
@@ -55,16 +63,8 @@ class History:
             self._usual_power = max(self._fade * usual, min(power, 2 * usual))
         return min(1.0, _HEADROOM * usual / power) if power else 1.0
 
-    def choose(self, seconds: float) -> np.ndarray:
-        """The newest frames, then those of some past segments, spread evenly over the last `seconds`."""
-        framing, count = self._framing, self._replays
-        # After a gap in learning, the speech model's log no longer reaches back to the frames from before it.
-        oldest = self.steps[self.newest[-1]] - self._kept * framing.segment // framing.step
-        recent = np.count_nonzero(self.steps[FRAMES_PER_SEGMENT - 1 :: FRAMES_PER_SEGMENT] > max(oldest, 0))
-        reach = min(int(recent), int(seconds / framing.seconds) + 2) - 1
-        past = [min(reach, 1 + int((self._heard * count + n) * _GOLDEN % 1 * reach)) for n in range(count)]
-        return self._frames([0, *past])
-
-    def _frames(self, segments_ago: list[int]) -> np.ndarray:
-        firsts = [(self._heard - ago) % self._kept * FRAMES_PER_SEGMENT for ago in segments_ago]
-        return np.array([first + frame for first in firsts for frame in range(FRAMES_PER_SEGMENT)], np.int64)
+    def replays(self, count: int, seconds: float) -> np.ndarray:
+        """`count` earlier frames from the last `seconds`."""
+        segments = min(self._heard, self._kept, int(seconds / self._framing.seconds) + 2)
+        ages = FRAMES_PER_SEGMENT + scattered(count, (segments - 1) * FRAMES_PER_SEGMENT, self._heard)
+        return (self.newest[-1] - ages) % len(self.steps)

@@ -17,7 +17,6 @@ from rtbss.tracking.track import Track
 _PRESENCE_SECONDS = 1.0  # over which a source that has fallen silent loses weight in the filters
 _WRONG_GEOMETRY = 0.35  # the misfit of the sources' TDOAs above which the given positions are not believed
 _UNSEEN = 0.15  # of an array's length: how far it may reach in directions from which nobody has spoken
-_SETTLED_SECONDS = 4.0  # of a still track's sound, after which every other segment gives it new filters
 _IDLE_SEGMENTS = 8  # between new filters for a silent track
 
 
@@ -35,6 +34,7 @@ class Learner:
         tuning: Tuning,
     ) -> None:
         self._positions, self._references, self._linear, self._tuning = positions, references, linear, tuning
+        self._framing = framing
         self._doa = None if positions is None else DoaEstimator(positions)
         self.model = SpatialModel(framing, size, speech, tuning)
         self.renderer = Renderer(framing, size, references, speech, tuning.kept_steps * framing.step // framing.hop)
@@ -46,12 +46,13 @@ class Learner:
 
     def steps(self, talkers: int) -> int:
         """How often `update` pauses at most, while so many sound."""
-        return (2 + talkers) * len(self.model.bands) + talkers * self._references + 2
+        return (2 + talkers) * len(self.model.bands) + talkers * self._references + 3
 
     def start(self, column: int, track: Track | None) -> None:
         """Give `column` to a new track, or to none. It is silent until `design` has run."""
         self.tracks[column] = track
         self.renderer.switch_off(column)
+        self.model.stop(column + 1)
         if track:
             self._assume_field()
             self.model.start(column + 1, track)
@@ -74,17 +75,23 @@ class Learner:
             self._points = points
             self.model.assume_field(points, doubt)
 
-    def update(self, samples: np.ndarray, clock: int, now: float, learning: bool) -> Iterator[None]:
-        """Learn from the segment with which `samples` ends, at sample `clock`. Unless `learning`, only find masks."""
+    def update(
+        self, samples: np.ndarray, outputs: np.ndarray, clock: int, learning: bool, every_bin: bool
+    ) -> Iterator[None]:
+        """Learn from the segment with which `samples` ends, at sample `clock`. Unless `learning`, only find masks.
+
+        `outputs` is the chain's buffer for the segment after it.
+        """
+        framing, now = self._framing, clock / self._framing.rate
         tracks = {column + 1: track for column, track in enumerate(self.tracks) if track}
-        sounding = [k for k, track in tracks.items() if self._silence(track, now) < _PRESENCE_SECONDS / 2]
+        sounding = {k: track for k, track in tracks.items() if self._silence(track, now) < _PRESENCE_SECONDS / 2}
         self.model.history.hear(samples, clock)
-        yield from self.model.infer(tracks, sounding, now)
+        yield from self.model.infer(sounding, now, every_bin)
         if learning:
             self._segments += 1
-            yield from self.model.learn()
+            yield from self.model.learn(outputs[:: self._references], framing.past + framing.first_latency)
             for k in tracks:
-                settled = self.model.ages[k] > _SETTLED_SECONDS and not tracks[k].trajectory.speed_at(now)
+                settled = self.model.ages[k] > self._tuning.settled_seconds and not tracks[k].trajectory.speed_at(now)
                 if (self._segments + k) % (_IDLE_SEGMENTS if k not in sounding else 2 if settled else 1) == 0:
                     yield from self.design(k - 1, now)
 

@@ -1,8 +1,8 @@
 """The online local Gaussian model, which gives the covariances for the filters.
 
 Masks give each point to one class, so a covariance under a mask keeps some of every other source. Here a point is
-a sum instead: x has the covariance S = sum_k v_k R_k. The variances v start from the masks, and are smooth across
-neighbouring bins. With z = S^-1 x, the likelihood rises along
+a sum instead: x has the covariance S = sum_k v_k R_k. The variances v start from the speech model's outputs,
+and are smooth across neighbouring bins. With z = S^-1 x, the likelihood rises along
 
     v_k <- v_k (z^H R_k z) / tr(S^-1 R_k),    R_k <- G R_k G^H,    G = I + step (U + L + damping R_k^-1)^-1 (U - L)
 
@@ -13,14 +13,14 @@ import numpy as np
 
 from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, solve, solve_noisy
 from rtbss.dsp.simd.jit import inline, kernel
-from rtbss.dsp.simd.lanes import Lanes, abs2, exp, maximum, minimum, pair, splat
+from rtbss.dsp.simd.lanes import Lanes, abs2, exp, log, maximum, minimum, pair, splat
 from rtbss.dsp.simd.shuffles import one_apart, two_apart
 from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch, reals
 from rtbss.stream.cacgmm import FADE, LOADING, MOTION_FADE, normalise, prior_covariance, turn
-from rtbss.stream.framing import FRAMES_PER_SEGMENT
 
 _LEAST_SHARE = 1e-4  # of a point's power, for any class
-STEP, DAMPING, SHRINK, PACES = range(4)  # how a class's R moves; SHRINK is the share that its prior takes
+_LEAST_GUIDE = 2e-3  # the same at the start, from which a talker whom the guide has missed can still come back
+STEP, DAMPING, PACES = range(3)  # how a class's R moves
 
 
 @inline
@@ -76,74 +76,131 @@ def _move(r: View, upper: View, lower: View, pace: np.ndarray, factor: View, roo
 
 
 @kernel
-def refine(
+def guide_variances(
+    spectra: np.ndarray, variances: np.ndarray, outputs: np.ndarray, frames: np.ndarray, classes: np.ndarray
+) -> None:
+    """Start the `variances` of `frames` from the talkers' `outputs` (tiles, frames, classes - 1, 2, LANES).
+
+    `variances` is (tiles, all frames, all classes + 1, LANES). Its last row is a point's weight for the background,
+    which starts from what the outputs leave of the first microphone.
+    """
+    points, heard, variance = complexes(spectra), complexes(outputs), reals(variances)
+    for tile in range(variance.shape[0]):
+        for t in range(len(frames)):
+            x, v = points[tile, frames[t]], variance[tile, frames[t]]
+            rest, power = x[0], smooth(mean_power(x))
+            scale = power / smooth(abs2(x[0]) + 1e-20)
+            for k in range(v.shape[0]):
+                v[k] = _LEAST_GUIDE * power
+            for n in range(1, len(classes)):
+                rest -= heard[tile, t, n - 1]
+                v[classes[n]] += scale * smooth(abs2(heard[tile, t, n - 1]))
+            v[0] += scale * smooth(abs2(rest))
+            v[v.shape[0] - 1] = 1.0
+
+
+@kernel
+def heed_masks(
     spectra: np.ndarray,
+    variances: np.ndarray,
+    evidence: np.ndarray,
+    frames: np.ndarray,
+    classes: np.ndarray,
+    weight: float,
+) -> None:
+    """Take a geometric mean of the variances and the masked powers. Outputs alone would confirm their own errors."""
+    points, masks, variance = complexes(spectra), reals(evidence), reals(variances)
+    for tile in range(variance.shape[0]):
+        for t in range(len(frames)):
+            power, v = mean_power(points[tile, frames[t]]), variance[tile, frames[t]]
+            for n in range(len(classes)):
+                masked = smooth(masks[tile, 0, t, n] * power) + _LEAST_GUIDE * power
+                v[classes[n]] *= exp(weight * log(masked / v[classes[n]]))
+            v[v.shape[0] - 1] = masks[tile, 1, t, 0]
+
+
+@kernel
+def follow_paths(
     angular: np.ndarray,
     diffuse: np.ndarray,
-    evidence: np.ndarray,
     covariances: np.ndarray,
-    variances: np.ndarray,
-    powers: np.ndarray,
-    room: np.ndarray,
-    frames: np.ndarray,
-    weights: np.ndarray,
     classes: np.ndarray,
     paths: np.ndarray,
     rates: np.ndarray,
     shifts: np.ndarray,
-    paces: np.ndarray,
     blur: float,
-    renewal: float,
+    shrink: float,
 ) -> None:
-    """One step for the `variances` of `frames` and for the `covariances`, from the masks in `evidence`.
+    """Turn each R with its source, and draw it towards its prior: by `shrink` over a memory, and more as it moves."""
+    frequencies, fields, r = reals(angular), reals(diffuse), reals(covariances)
+    prior, phases = real_scratch(r.shape[2]), complex_scratch(paths.shape[2])
+    for tile in range(r.shape[0]):
+        for k in classes:
+            if rates[k, MOTION_FADE] > 0:
+                turn(r[tile, k], frequencies[tile], shifts[k], phases)
+            prior_covariance(fields[tile], frequencies[tile], paths[k], blur, phases, prior)
+            share = 1.0 - exp(frequencies[tile] * -rates[k, MOTION_FADE] - shrink * rates[k, FADE])
+            for i in range(r.shape[2]):
+                r[tile, k, i] += share * (prior[i] - r[tile, k, i])
 
-    A replayed frame takes the part `renewal` of its variances from its new masks. `powers` (tiles, all classes, LANES)
-    fades, and gains the variances times the frames' `weights`. `room` (2, classes, M*M, LANES) is scratch.
-    """
-    points, frequencies, fields, masks = complexes(spectra), reals(angular), reals(diffuse), reals(evidence)
-    r, variance, summed, sums = reals(covariances), reals(variances), reals(powers), reals(room)
+
+@kernel
+def refine(
+    spectra: np.ndarray,
+    variances: np.ndarray,
+    covariances: np.ndarray,
+    room: np.ndarray,
+    frames: np.ndarray,
+    classes: np.ndarray,
+    paces: np.ndarray,
+) -> None:
+    """One step for the `variances` of `frames`, and the `covariances`. `room` (2, classes, M*M, LANES) is scratch."""
+    points, r, variance, sums = complexes(spectra), reals(covariances), reals(variances), reals(room)
     size, count = points.shape[2], len(classes)
     s, precision, excess = real_scratch(size * size), real_scratch(size * size), real_scratch(size * size)
     factor, root = complex_scratch((size, size)), complex_scratch((size, size))
     z, vectors = complex_scratch(size), complex_scratch((2, size))
-    for tile in range(points.shape[0]):
+    for tile in range(variance.shape[0]):
         for n in range(count):
-            k = classes[n]
-            summed[tile, k] *= np.exp(-rates[k, FADE])
-            if rates[k, MOTION_FADE] > 0:
-                turn(r[tile, k], frequencies[tile], shifts[k], z)
             for i in range(size * size):
                 sums[0, n, i] = sums[1, n, i] = 0.0
-        for t in range(len(frames)):
-            x, v, fresh = points[tile, frames[t]], variance[tile, frames[t]], t < FRAMES_PER_SEGMENT
+        for frame in frames:
+            x, v = points[tile, frame], variance[tile, frame]
             power = mean_power(x)
-            for k in range(v.shape[0] * fresh):
-                v[k] = 0.0
+            solve_point(x, r[tile], v, classes, s, factor, z)
+            invert(factor, precision)
+            outer(z, excess)
             for n in range(count):
-                masked = smooth(masks[tile, 0, t, n] * power) + 10 * _LEAST_SHARE * power
-                v[classes[n]] += (masked - v[classes[n]]) * (1.0 if fresh else renewal)
-            for final in range(1 - fresh, 2):
-                solve_point(x, r[tile], v, classes, s, factor, z)
-                invert(factor, precision)
-                outer(z, excess)
-                for n in range(count):
-                    k = classes[n]
-                    trust = masks[tile, 1, t, 0] if n == 0 else splat(1.0)
-                    if final:
-                        add_scaled(sums[0, n], trust * v[k], excess)
-                        add_scaled(sums[1, n], trust * v[k], precision)
-                    rise = minimum(dot(excess, r[tile, k]) / maximum(dot(precision, r[tile, k]), 1e-20), 1e3)
-                    v[k] = minimum(maximum(smooth(v[k] * rise), _LEAST_SHARE * power), 10.0 * smooth(power))
-                    if final:
-                        summed[tile, k] += trust * v[k] * weights[t]
+                k = classes[n]
+                if paces[k, STEP] > 0:
+                    weight = v[k] * v[v.shape[0] - 1] if n == 0 else v[k]
+                    add_scaled(sums[0, n], weight, excess)
+                    add_scaled(sums[1, n], weight, precision)
+                rise = minimum(dot(excess, r[tile, k]) / maximum(dot(precision, r[tile, k]), 1e-20), 1e3)
+                v[k] = minimum(maximum(smooth(v[k] * rise), _LEAST_SHARE * power), 10.0 * smooth(power))
         for n in range(count):
-            k = classes[n]
-            if paces[k, STEP] > 0:
-                _move(r[tile, k], sums[0, n], sums[1, n], paces[k], factor, root, vectors)
-                prior_covariance(fields[tile], frequencies[tile], paths[k], blur, z, s)
-                shrink = 1.0 - (1.0 - paces[k, SHRINK]) * exp(frequencies[tile] * -rates[k, MOTION_FADE])
-                for i in range(size * size):
-                    r[tile, k, i] += shrink * (s[i] - r[tile, k, i])
+            if paces[classes[n], STEP] > 0:
+                _move(r[tile, classes[n]], sums[0, n], sums[1, n], paces[classes[n]], factor, root, vectors)
+
+
+@kernel
+def sum_variances(
+    variances: np.ndarray,
+    powers: np.ndarray,
+    frames: np.ndarray,
+    weights: np.ndarray,
+    classes: np.ndarray,
+    rates: np.ndarray,
+) -> None:
+    """Fade `powers` (tiles, all classes, LANES), and add the variances of `frames` times their `weights`."""
+    variance, summed = reals(variances), reals(powers)
+    for k in classes:
+        kept = np.exp(-rates[k, FADE])
+        for tile in range(variance.shape[0]):
+            summed[tile, k] *= kept
+            for t in range(len(frames)):
+                v = variance[tile, frames[t]]
+                summed[tile, k] += weights[t] * (v[k] if k else v[0] * v[v.shape[0] - 1])
 
 
 @kernel

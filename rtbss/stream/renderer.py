@@ -1,24 +1,31 @@
-"""The audio path: short frames in, through each track's linear filter and the speech model's gains, and out."""
+"""The audio path: short frames in, through each track's linear filter and the speech model's gains, and out.
+
+After the tracks' columns comes one more, for a newcomer who has no track yet. It puts out the microphone under
+speech presence, while someone speaks and no track claims it.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.dsp.frames import backward, forward, scatter_bins
+from rtbss.dsp.frames import backward, forward, scatter_bins, transform_frame
 from rtbss.dsp.simd.jit import inline, kernel
-from rtbss.dsp.simd.lanes import LANES, abs2, cis, conj, pair, sqrt
+from rtbss.dsp.simd.lanes import LANES, Lanes, abs2, cis, conj, pair, sqrt
 from rtbss.dsp.simd.views import View, complex_scratch, complexes, reals
+from rtbss.dsp.stft import hann
 from rtbss.dsp.subband import OVERLAP, STRIDE, filter_band, frame_windows
 from rtbss.dsp.tiles import tile_count, to_tiles, zeros
 from rtbss.speech.bands import BANDS, band_of, band_spans, pool
-from rtbss.speech.model import SpeechModel
+from rtbss.speech.model import Log, SpeechModel
 from rtbss.speech.network import Network
-from rtbss.speech.talker import CROSSED, MEASURES, MISFIT, OWN, Talkers, judge
+from rtbss.speech.presence import SHARE, Listener, Presence, listen
+from rtbss.speech.talker import CROSSED, MEASURES, MISFIT, OWN, SPEAKING, Talkers, judge
 from rtbss.stream.framing import Framing
 
 _OFFSET_SECONDS = 0.15  # over which each microphone's DC offset is averaged
-OFF, MASKED, LINEAR = range(3)  # what a column puts out
+_NEWCOMER = 0.7  # the probability of a newcomer's speech from which it is put out
+OFF, MASKED, LINEAR, WAITING = range(4)  # what a column puts out; the newcomer's is WAITING while it is silent
 
 
 class _Signals(NamedTuple):
@@ -29,23 +36,39 @@ class _Signals(NamedTuple):
     steering: np.ndarray  # (columns, tiles of speech, M, 2, LANES): undoes each track's TDOA
     linear: np.ndarray  # (hops that are kept, columns + 1, tiles, 2, LANES): y at the first microphone, then x
     bins: np.ndarray  # (columns + 1, MEASURES, tiles, LANES): the measures, summed over a step
-    gains: np.ndarray  # (columns, 2, tiles, LANES)
-    tails: np.ndarray  # (columns * references, frame): the overlap-add
+    gains: np.ndarray  # (columns + 1, 2, tiles, LANES)
+    tails: np.ndarray  # ((columns + 1) * references, frame): the overlap-add
     spans: np.ndarray  # (BANDS, 2)
     bands: np.ndarray  # (bins,)
-    modes: np.ndarray  # (columns,)
+    modes: np.ndarray  # (columns + 1,)
+    onsets: np.ndarray  # (tiles of speech, steps in a long hop, M, 2, LANES): the frames for presence and detection
+    onset_window: np.ndarray
+
+
+class _Scratch(NamedTuple):
+    frame: np.ndarray  # (M, frame)
+    spectrum: np.ndarray  # (M, bins + LANES)
+    onset_frame: np.ndarray
+    onset_spectrum: np.ndarray
+    results: np.ndarray  # (rows, bins + LANES)
+    blocks: np.ndarray  # (rows + 1, frame); the last stays silent
+    tile: np.ndarray  # (2, LANES)
+    columns: np.ndarray  # those that are switched on, and then the newcomer's
+    rows: np.ndarray  # the block of each of their rows
 
 
 @inline
-def _analyse(samples: np.ndarray, first: int, signals: _Signals, offset_step: float, work: tuple, place: int) -> None:
-    frame, spectrum, axis = work
+def _analyse(
+    samples: np.ndarray, first: int, signals: _Signals, offset_step: float, work: _Scratch, place: int
+) -> None:
+    frame, spectrum = work.frame, work.spectrum
     channels, size = frame.shape
     offsets, window = signals.offsets, signals.windows[0]
     for m in range(channels):
         offset = offsets[m]
         for n in range(size):
             frame[m, n] = (samples[m, np.uint64(first + n)] - offset) * window[n]
-    forward(frame, spectrum, axis)
+    forward(frame, spectrum)
     for m in range(channels):
         offsets[m] += offset_step * spectrum[m, 0].real / (size / 2)
         if abs(offsets[m]) < 1e-12:  # silence in, exact silence out
@@ -100,6 +123,32 @@ def _overlap_add(block: np.ndarray, window: np.ndarray, tail: np.ndarray, out: n
             before[n] = after[n] + ahead[n] * shape[n]
 
 
+@inline
+def _hear_onsets(samples: np.ndarray, end: int, signals: _Signals, work: _Scratch, place: int) -> None:
+    """At the usual latencies, the frame that has just been analysed will do."""
+    if len(signals.onset_window) != signals.windows.shape[1]:
+        transform_frame(samples, end, signals.onset_window, work.onset_frame, work.onset_spectrum)
+    scatter_bins(work.onset_spectrum, signals.onsets, place)
+
+
+@inline
+def _await_newcomer(signals: _Signals, log: Log, row: int, columns: np.ndarray) -> None:
+    last, chance = len(signals.modes) - 1, 1 / (1 + math.exp(-log.anyone[row]))
+    for k in columns:
+        chance /= 1 + math.exp(log.odds[row, k, SPEAKING])
+    if signals.modes[last] != OFF:
+        signals.modes[last] = MASKED if chance > _NEWCOMER else WAITING
+    if signals.modes[last] == MASKED:
+        _to_bins(log.presence[row, SHARE].reshape(-1), signals.bands, signals.gains[last, 1].reshape(-1))
+
+
+@inline
+def _put_bins(y: Lanes, tile: int, work: _Scratch, row: int) -> None:
+    reals(work.tile)[0], reals(work.tile)[1] = y.real, y.imag
+    for lane in range(LANES):
+        work.results[row, np.uint64(tile * LANES + lane)] = complex(work.tile[0, lane], work.tile[1, lane])
+
+
 @kernel
 def _render(
     samples: np.ndarray,  # (M, samples); the first frame ends at `end`
@@ -109,28 +158,24 @@ def _render(
     shape: tuple[int, int, int],  # hops in a step; partitions; those that look ahead
     offset_step: float,
     signals: _Signals,
+    work: _Scratch,
+    presence: Network,
+    listener: Listener,
     network: Network,
     talkers: Talkers,
-    shares: np.ndarray,
-    odds: np.ndarray,
-    out: np.ndarray,  # (columns * references, samples), written from `start`
+    log: Log,
+    out: np.ndarray,  # ((columns + 1) * references, samples), written from `start`
     start: int,
 ) -> None:
     frames, filters, gains = complexes(signals.ring), complexes(signals.taps), reals(signals.gains)
     (tiles, depth, channels), size = frames.shape, signals.windows.shape[1]
-    (step, partitions, lead), hop, last = shape, size // OVERLAP, len(signals.modes)
-    references, axis = filters.shape[2] // partitions, np.ones(1, np.int64)
-    columns, count = np.empty(last, np.int64), 0
+    (step, partitions, lead), hop, last = shape, size // OVERLAP, len(signals.modes) - 1
+    references, count, silent = filters.shape[2] // partitions, 0, len(work.results)
     for column in range(last):
-        columns[count] = column
+        work.columns[count] = column
         count += signals.modes[column] != OFF
-    columns, phases = columns[:count], complex_scratch(channels)
-    work = (np.empty((channels, size), np.float32), np.zeros((channels, size // 2 + LANES), np.complex64), axis)
-    tiled = np.empty((2, LANES), np.float32)
-    result = np.zeros((count * references, size // 2 + LANES), np.complex64)
-    block, rows = np.empty((len(result) + 1, size), np.float32), np.empty(len(result), np.int64)
-    for n in range(size):
-        block[len(result), n] = 0
+    work.columns[count] = last
+    columns, phases = work.columns[:count], complex_scratch(channels)
     for number in range(hops):
         now = clock + number
         newest, aligned = now % depth, (now - STRIDE * lead) % depth
@@ -139,44 +184,46 @@ def _render(
         for tile in range(tiles):
             linear[last, tile] = frames[tile, aligned, 0]
             for k in columns:
-                linear[k, tile] = filter_band(frames[tile], newest, filters[k, tile], 0, partitions)
+                linear[k, tile] = filter_band(frames[tile], newest, filters[k, tile], np.int64(0), partitions)
         if now % step != 1:  # frames that overlap by more than half add nothing
             _measure(frames, aligned, linear, complexes(signals.steering), columns, phases, reals(signals.bins))
         if now % step == 0:
-            _to_bands(signals, last, 1, talkers.sums)
-            for k in columns:
-                _to_bands(signals, k, MEASURES, talkers.sums)
+            row, place = (now // step - 1) % len(log.anyone), (now // step - 1) % signals.onsets.shape[1]
+            _hear_onsets(samples, end + number * hop, signals, work, place)
+            log.anyone[row] = listen(presence, listener, complexes(signals.onsets), place, reals(log.presence)[row])
+            for k in range(last):  # even odds, until the talker network has come so far
+                log.odds[row, k, SPEAKING] = 0
+            for k in work.columns[: count + 1]:
+                _to_bands(signals, k, 1 if k == last else MEASURES, talkers.sums)
             logged = (now - STRIDE * lead) // step
-            row = (logged - 1) % len(odds)
-            judge(network, talkers, columns, logged, shares[row], odds[row])
+            row = (logged - 1) % len(log.anyone)
+            judge(network, talkers, columns, logged, reals(log.presence)[row, SHARE], log.shares[row], log.odds[row])
             for k in columns:
                 for basis in range(2 * (talkers.awake[k] > 0)):
                     _to_bins(talkers.gains[k, basis].reshape(-1), signals.bands, signals.gains[k, basis].reshape(-1))
+            _await_newcomer(signals, log, row, columns)
 
         sounding = 0
-        for position in range(count):
-            k = columns[position]
-            for reference in range(references):
-                rows[position * references + reference] = len(result)
-                if signals.modes[k] == MASKED and talkers.awake[k] == 0:
-                    continue
-                for tile in range(tiles):
-                    y = linear[k, tile]
-                    if reference:
-                        y = filter_band(frames[tile], newest, filters[k, tile], reference * partitions, partitions)
-                    if signals.modes[k] == MASKED:
-                        y = y * gains[k, 0, tile] + (frames[tile, aligned, reference] - y) * gains[k, 1, tile]
-                    reals(tiled)[0], reals(tiled)[1] = y.real, y.imag
-                    for lane in range(LANES):
-                        result[sounding, np.uint64(tile * LANES + lane)] = complex(tiled[0, lane], tiled[1, lane])
-                rows[position * references + reference] = sounding
-                sounding += 1
+        for position in range((count + 1) * references):
+            k, reference = work.columns[position // references], position % references
+            mode, work.rows[position] = signals.modes[k], silent
+            if mode != LINEAR and (mode != MASKED or (k != last and talkers.awake[k] == 0)):
+                continue
+            for tile in range(tiles):
+                y = linear[k, tile] if k != last else pair(0.0, 0.0)
+                if reference and k != last:
+                    y = filter_band(frames[tile], newest, filters[k, tile], reference * partitions, partitions)
+                if mode == MASKED:
+                    y = y * gains[k, 0, tile] + (frames[tile, aligned, reference] - y) * gains[k, 1, tile]
+                _put_bins(y, tile, work, sounding)
+            work.rows[position] = sounding
+            sounding += 1
         if sounding:
-            backward(result[:sounding], block[:sounding], axis)
-        for position in range(len(rows)):
-            row, at = columns[position // references] * references + position % references, start + number * hop
-            _overlap_add(block[rows[position]], signals.windows[1], signals.tails[row], out[row, at : at + hop])
-    tiled[0, 0] = 0  # a view does not keep its array alive
+            backward(work.results[:sounding], work.blocks[:sounding])
+        for position in range((count + 1) * references):
+            row, at = work.columns[position // references] * references + position % references, start + number * hop
+            block = work.blocks[work.rows[position]]
+            _overlap_add(block, signals.windows[1], signals.tails[row], out[row, at : at + hop])
 
 
 @kernel
@@ -194,6 +241,7 @@ class Renderer:
         """The last `kept` frames of the linear outputs stay in `signals`, for training."""
         self._framing, self._model, columns = framing, model, len(model.talkers.awake)
         size, rate = OVERLAP * framing.hop, framing.rate
+        rows, steps = (columns + 1) * references, framing.long_hop // framing.step
         tiles, spans = tile_count(size // 2), band_spans(rate, size)
         hertz = np.arange(tiles * LANES) * rate / size
         self._angular = to_tiles(2 * np.pi * hertz)
@@ -207,12 +255,27 @@ class Renderer:
             zeros(columns, tile_count(int(spans[BANDS - 1, 1])), microphones, 2, LANES),
             zeros(kept, columns + 1, tiles, 2, LANES),
             zeros(columns + 1, MEASURES, tile_count(int(spans[BANDS - 1, 1])), LANES),
-            zeros(columns, 2, tiles, LANES),
-            zeros(columns * references, size),
+            zeros(columns + 1, 2, tiles, LANES),
+            zeros(rows, size),
             spans,
             bands,
-            np.zeros(columns, np.int64),
+            np.zeros(columns + 1, np.int64),
+            zeros(framing.onset_tiles, steps, microphones, 2, LANES),
+            hann(framing.onset_frame),
         )
+        spectrum, onset_spectrum = (np.zeros((microphones, n // 2 + LANES), "F") for n in (size, framing.onset_frame))
+        self._work = _Scratch(
+            zeros(microphones, size),
+            spectrum,
+            zeros(microphones, framing.onset_frame),
+            spectrum if size == framing.onset_frame else onset_spectrum,
+            np.zeros((rows, size // 2 + LANES), np.complex64),
+            zeros(rows + 1, size),
+            zeros(2, LANES),
+            np.zeros(columns + 1, np.int64),
+            np.zeros(rows, np.int64),
+        )
+        self.presence = Presence(rate, framing.onset_frame, framing.onset_tiles, steps)
         self._shape = (framing.step // framing.hop, framing.taps, framing.lead)
         self._offset_step = 1 - math.exp(-framing.hop / rate / _OFFSET_SECONDS)
 
@@ -221,6 +284,9 @@ class Renderer:
         _steer(self._angular, tdoa, self.signals.steering[column])
         self.signals.modes[column] = mode
 
+    def await_newcomers(self) -> None:
+        self.signals.modes[-1] = WAITING
+
     def switch_off(self, column: int) -> None:
         signals = self.signals
         signals.modes[column] = OFF
@@ -228,8 +294,8 @@ class Renderer:
 
     def process(self, samples: np.ndarray, end: int, clock: int, hops: int, out: np.ndarray, start: int) -> None:
         """Render `hops` frames into `out`[:, start:]. The first ends at `end` in `samples`, and at hop `clock`."""
-        model = self._model
+        model, presence = self._model, self.presence
         _render(
-            samples, end, clock, hops, self._shape, self._offset_step, self.signals, model.network, model.talkers,
-            model.shares, model.odds, out, start,
+            samples, end, clock, hops, self._shape, self._offset_step, self.signals, self._work, presence.network,
+            presence.listener, model.network, model.talkers, model.log, out, start,
         )  # fmt: skip

@@ -9,7 +9,7 @@ from rtbss.dsp.simd.compiling import reporting_compilation
 from rtbss.errors import InputError
 from rtbss.limits import check_rate
 from rtbss.results import Piece, Snapshot
-from rtbss.settings import Settings
+from rtbss.settings import LATENCY_RANGE_MS, Settings
 from rtbss.spatial.arrays import ArraySpec, choose_microphones, load_array
 from rtbss.spatial.channels import too_few
 from rtbss.stream.chain import Chain
@@ -67,7 +67,7 @@ class Separator:
         self._framing = framing = Framing.choose(self.rate, size, settings.latency_ms)
         self.latency, self.slots, self.learning = framing.latency, settings.outputs, True
         self._monitor = InputMonitor(self.rate, layout, known, not settings.microphones)
-        self.tracker = Tracker(size, settings, self._tuning.tracking, framing.lag / self.rate)
+        self.tracker = Tracker(size, settings, self._tuning.tracking, framing.latency / self.rate)
         self._router = Router(self.rate, size, settings.slots, images)
         self._focus = None if settings.focus is None else Focus(settings.focus)
         self._raw = np.zeros((size + len(layout.playback), framing.past + framing.segment), np.float32)
@@ -94,12 +94,12 @@ class Separator:
         hop, past = framing.hop, framing.past
         while done < len(block):
             at = self._clock % framing.segment
-            stride = hop if chain.working else framing.step if chain.busy else framing.long_hop
+            stride = hop if chain.working or framing.delay else framing.step if chain.busy else framing.long_hop
             count = min(len(block) - done, stride - at % stride)
             self._monitor.admit(block[done : done + count], self._raw, past + at)
             if hops := (at + count) // hop - at // hop:
                 chain.render(self._raw, self._clock - at % hop, hops, self.learning)
-            images = self._router.process(chain.out, at, count, self._raw, past + at - framing.delay)
+            images = self._router.process(chain.out, due := past + at - framing.delay, count, self._raw, due)
             audio = images[:, :, self._router.places[0]]
             reference = self._raw[chain.rows[0], past + at - self.latency :][:count].copy()
             start, ids = self._clock - self.latency - self._monitor.lag, self._ids
@@ -126,6 +126,7 @@ class Separator:
     def _advance(self) -> tuple[Snapshot, ...]:
         """Do what is due at this sample. A segment's snapshot comes when its update is done."""
         chain, clock = self._chain, self._clock
+        chain.smooth(clock, self.learning and self._monitor.usable)
         if clock % self._framing.long_hop == 0:
             self._end_long_hop()
         if chain.busy:
@@ -159,7 +160,12 @@ class Separator:
         ids = {person.slot: person.id for person in self.tracker.people}
         self._ids = tuple([ids.get(slot, 0) for slot in range(self.settings.slots)])
         tracks = self._chain.learner.tracks
-        self._router.slots = np.array([t.person.slot if t and t.person and not t.ignored else -1 for t in tracks])
+        vacant, candidate = -1 if self._framing.delay else self.tracker.vacant_slot, self.tracker.candidate
+        slots = [
+            -1 if not t or t.ignored else t.person.slot if t.person else vacant if t is candidate else -1
+            for t in tracks
+        ]
+        self._router.slots = np.array([*slots, vacant])
 
     @property
     def _judged(self) -> int:
@@ -181,8 +187,13 @@ class Separator:
         )
 
 
-def warm_up(progress: Callable[[float], None] | None = None, dereverb: bool = True, playback: bool = True) -> None:
-    """Compile or load every kernel of the engine, and those of the front ends that are asked for."""
+def warm_up(
+    progress: Callable[[float], None] | None = None,
+    dereverb: bool = True,
+    playback: bool = True,
+    latency_ms: float = LATENCY_RANGE_MS[1],
+) -> None:
+    """Compile or load every kernel of the engine up to `latency_ms`, and those of the front ends that are asked for."""
     progress = progress or (lambda _: None)
     rate, rng = 8000, np.random.default_rng(0)
     # Two bursts of noise that take turns, from opposite sides of a pair of microphones. They need `sounds`.
@@ -190,7 +201,10 @@ def warm_up(progress: Callable[[float], None] | None = None, dereverb: bool = Tr
     bursts = rng.normal(size=len(ticks)) * (ticks % (rate // 4) > rate // 8) + 1e-3 * rng.normal(size=len(ticks))
     other = np.where(ticks // (rate // 2) % 2, np.roll(bursts, 2), np.roll(bursts, -2))
     audio = 0.1 * np.column_stack([bursts, other, bursts])
-    separators = [Separator(rate, 3, microphones=(1, 2), sounds=True), Separator(2 * rate, 3, sounds=True)]
+    separators = [Separator(rate, 3, microphones=(1, 2), sounds=True)]
+    separators.append(Separator(2 * rate, 3, sounds=True))
+    if Framing.choose(rate, 2, latency_ms).delay:
+        separators.append(Separator(rate, 3, microphones=(1, 2), sounds=True, latency_ms=latency_ms))
     if dereverb:
         separators.append(Separator(rate, 3, microphones=(1, 2), dereverb=True))
     if playback:

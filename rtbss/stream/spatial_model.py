@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from rtbss.dsp.frames import transform_frames
 from rtbss.dsp.hermitian import pack
 from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.stft import hann
@@ -16,16 +17,31 @@ from rtbss.stream.cacgmm import FADE, MOTION_FADE, RATES, accumulate, class_prio
 from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
 from rtbss.stream.history import History
 from rtbss.stream.ica import weigh_frames
-from rtbss.stream.local_gaussian import PACES, adopt_masks, refine
+from rtbss.stream.local_gaussian import (
+    DAMPING,
+    PACES,
+    STEP,
+    adopt_masks,
+    follow_paths,
+    guide_variances,
+    heed_masks,
+    refine,
+    sum_variances,
+)
 from rtbss.stream.tuning import Tuning
 from rtbss.tracking.track import Track
 
 _VOTING_HERTZ = (60, 2400)  # the bins that decide who sounds; with the treble, a bright voice outvotes a muffled one
-_STALE_SECONDS = 6e-6  # of motion in the delays, after which a frame is not replayed
+STALE_SECONDS = 6e-6  # of motion in the delays, after which a frame is not replayed
 _USUAL_SECONDS = 2.4
 _UNSHADOWED = 1.2  # the most by which a source's bass differs from all sources', as a factor
 _LARGE = 8  # microphones, beyond which only half as many bins are refined
 _NO_BOUNDS, _NO_FRAMES = np.zeros(0), np.zeros(0, np.int64)
+_NEWEST = np.arange(FRAMES_PER_SEGMENT)
+
+
+def _shaped(storage: np.ndarray, *shape: int) -> np.ndarray:
+    return storage[: math.prod(shape)].reshape(shape)
 
 
 class SpatialModel:
@@ -33,7 +49,8 @@ class SpatialModel:
 
     def __init__(self, framing: Framing, size: int, speech: SpeechModel, tuning: Tuning) -> None:
         self.history = history = History(framing, size, tuning)
-        self._speech, self._seconds, self._tuning, self._size = speech, framing.seconds, tuning, size
+        self._framing, self._speech, self._tuning, self._size = framing, speech, tuning, size
+        self._seconds = framing.seconds
         tiles, frames = history.spectra.shape[:2]
         classes, tile_hertz = len(speech.talkers.awake) + 1, history.hertz[LANES]
         self._strength = tuning.prior_frames * (size / 4) ** tuning.prior_growth
@@ -49,18 +66,20 @@ class SpatialModel:
         self._diffuse = zeros(tiles, size**2, LANES)
         self.scatters, self.covariances = zeros(2, tiles, classes, size**2, LANES)
         self.powers, self.counts = zeros(tiles, classes, LANES), zeros(classes)  # sums, and the segments in them
-        self.variances = zeros(refined, frames, classes, LANES)
+        self.variances = zeros(refined, frames, classes + 1, LANES)
         self.weighted = zeros(refined if tuning.ica else 0, classes, size**2 + 1, LANES)
         self.ages = np.zeros(classes)  # seconds for which each class has sounded
         self._usual_shares = np.zeros(classes)  # of the talkers' bins, while each sounds
         self.relevances = np.zeros(classes)  # the ARD gains
         self._paths, self._shifts = zeros(classes, 3, size), zeros(classes, size)
         self._rates, self._paces, self._voiced = zeros(classes, RATES), zeros(classes, PACES), np.zeros(classes, bool)
-        self._sounded = np.zeros((frames, classes), bool)
-        self._length = (1 + tuning.replays) * FRAMES_PER_SEGMENT
-        self._storage, self._room = zeros(tiles * 2 * self._length * classes * LANES), zeros(2, classes, size**2, LANES)
-        self.classes, self._evidence = np.zeros(1, np.int64), zeros(tiles, 2, self._length, 1, LANES)
-        self._weights = np.ones((self._length, 1), np.float32)
+        self._sounded = zeros(frames, classes)  # how surely each class sounded in each frame
+        self._storage = zeros(tiles * 2 * FRAMES_PER_SEGMENT * classes * LANES)
+        self._outputs = zeros(refined * FRAMES_PER_SEGMENT * classes * 2 * LANES)
+        self._room = zeros(2, classes, size**2, LANES)
+        self.classes, self._evidence = np.zeros(1, np.int64), zeros(tiles, 2, FRAMES_PER_SEGMENT, 1, LANES)
+        self._weights, self._bands_in_hand = np.ones((FRAMES_PER_SEGMENT, 1), np.float32), self.bands
+        self._speed, self._settled, self._updates = 0.0, False, 0
         self.assume_field(np.zeros((size, 3)), 1.0)
 
     def assume_field(self, points: np.ndarray, doubt: float) -> None:
@@ -85,14 +104,20 @@ class SpatialModel:
         """Give class `k` to a new track, which is then what its direct path makes it."""
         for sums in self.scatters, self.powers, self.weighted:
             sums[:, k] = 0
-        self.variances[:, :, k] = self.counts[k] = self.ages[k] = self._rates[k] = 0
-        self._sounded[:, k], self._voiced[k] = True, track.kind == "speech"
+        self.counts[k] = self.ages[k] = self._rates[k] = self._sounded[:, k] = 0
+        # It may have sounded before it was found.
+        self.variances[:, :, k] = self._tuning.unseen_share * self.variances[:, :, self.classes].sum(2)
+        self._voiced[k] = track.kind == "speech"
         self._usual_shares[k] = 0.5
         if track.kind == "sound":  # until now it was the background
             self.scatters[:, 0] = self.powers[:, 0] = self.counts[0] = self.ages[0] = 0
             self.covariances[:, 0] = self._diffuse
         self._read_path(k, track)
         self._adopt(slice(None), _NO_FRAMES, np.array([k]))
+
+    def stop(self, k: int) -> None:
+        """Class `k` has lost its track. What it explained in past frames is left to the others."""
+        self._sounded[:, k] = 0
 
     def inherit(self, other: "SpatialModel", rows: list[int], k: int) -> None:
         """Take class `k` from `other`, whose microphones include these: they are its `rows`."""
@@ -107,103 +132,115 @@ class SpatialModel:
         # Gains are measured mainly in the treble, where a body may shadow a microphone. The bass is more even.
         path[2] = np.minimum(np.maximum(path[1], common / _UNSHADOWED), common * _UNSHADOWED)
 
-    def infer(self, tracks: Mapping[int, Track], sounding: list[int], now: float) -> Iterator[None]:
-        """The masks and ARD gains of the newest frames and of some past ones. `tracks` are by class.
+    def infer(self, tracks: Mapping[int, Track], now: float, every_bin: bool) -> Iterator[None]:
+        """The masks and ARD gains of the newest frames, among the background and the sounding `tracks`, by class.
 
-        Only the classes that are `sounding`, or were in those frames, are looked at.
+        Once these are well known, the treble is looked at in every other segment, unless `every_bin` is wanted.
         """
-        history, tuning, speech = self.history, self._tuning, self._speech
-        self._sounded[history.newest] = [k == 0 or k in sounding for k in range(len(self.counts))]
-        speeds = {k: tracks[k].trajectory.speed_at(now) for k in sounding}
-        self._frames = frames = history.choose(_STALE_SECONDS / (max(speeds.values(), default=0) + 1e-9))
-        sounded = self._sounded[frames].any(0).tolist()
-        self.classes = classes = np.array([0, *(k for k in tracks if sounded[k])])
-        for k in classes[1:].tolist():
-            self._read_path(k, tracks[k])
-            self._rates[k, MOTION_FADE] = tuning.motion_forgetting * speeds.get(k, 0) * self._seconds
-        priors = zeros(self._length, len(classes) + 1, BAND_TILES, LANES)
-        doubt = tuning.presence_doubt
-        steps = history.steps[frames]
-        class_priors(speech.presence, speech.odds, steps, self._window, classes, self._voiced, doubt, priors)
-        self._priors = priors.reshape(self._length, -1, BANDS)
-        shape = (len(self._diffuse), 2, self._length, len(classes), LANES)
-        self._evidence = self._storage[: math.prod(shape)].reshape(shape)
+        history, tuning, log = self.history, self._tuning, self._speech.log
+        self.classes = classes = np.array([0, *tracks])
+        speeds = [0.0, *(track.trajectory.speed_at(now) for track in tracks.values())]
+        for k, track in tracks.items():
+            self._read_path(k, track)
+        self._rates[classes, MOTION_FADE] = np.multiply(speeds, tuning.motion_forgetting * self._seconds)
+        self._speed, self._updates = max(speeds), self._updates + 1
+        self._settled = not self._speed and min(self.ages[classes].tolist()) > tuning.settled_seconds
+        self._bands_in_hand = self._bass if self._settled and self._updates % 2 else self.bands
+        priors = zeros(FRAMES_PER_SEGMENT, len(classes) + 1, BAND_TILES, LANES)
+        steps, doubt = history.steps[history.newest], tuning.presence_doubt
+        class_priors(log.presence, log.odds, steps, self._window, classes, self._voiced, doubt, priors)
+        self._priors = priors.reshape(FRAMES_PER_SEGMENT, -1, BANDS)
+        self._evidence = _shaped(self._storage, len(self._diffuse), 2, FRAMES_PER_SEGMENT, len(classes), LANES)
         tiled = (history.spectra, history.angular, self._ends, self._diffuse, self.scatters, self._evidence)
-        for band in self.bands:
+        for band in self.bands if every_bin else self._bands_in_hand:
             yield
             likelihoods(
-                *(a[band] for a in tiled), self._ramp, self._frames_of(band), classes, self._priors, self._paths,
+                *(a[band] for a in tiled), self._ramp, history.newest, classes, self._priors, self._paths,
                 tuning.prior_blur, self._strength,
             )  # fmt: skip
-        self._weights, self._shares = np.zeros((2, self._length, len(classes)), np.float32)
-        gains = np.zeros((1 + tuning.replays, len(classes)))
-        settings = (FRAMES_PER_SEGMENT, tuning.ard_rounds if tuning.ard else 1, tuning.ard_bins, tuning.ard_shape)
+        self._weights, self._shares = np.zeros((2, FRAMES_PER_SEGMENT, len(classes)), np.float32)
+        gains = np.zeros(len(classes))
+        settings = (tuning.ard_rounds if tuning.ard else 1, tuning.ard_bins, tuning.ard_shape)
         infer_gains(self._evidence[self._voting], *settings, self._weights, self._shares, gains, _NO_BOUNDS)
         if not tuning.ard:
             self._weights[:] = 1
         self.relevances[:] = 0
-        self.relevances[classes] = gains[0] / gains[0].sum()
-
-    def _frames_of(self, band: slice) -> np.ndarray:
-        """Past frames are replayed only in the bins that are refined."""
-        return self._frames if band.start < self.refined_tiles else self._frames[:FRAMES_PER_SEGMENT]
+        self.relevances[classes] = gains / gains.sum()
 
     def masks(self, tiles: int, learned: bool) -> np.ndarray:
         """The posteriors of the newest frames: (tiles, frames, `classes`, LANES)."""
-        found = self._evidence[:tiles, 0, :FRAMES_PER_SEGMENT]
-        weighted = found if learned else found * self._weights[:FRAMES_PER_SEGMENT, :, None]
-        return weighted / (weighted.sum(2, keepdims=True) + 1e-30)
+        found = self._evidence[:tiles, 0].copy()
+        found[self._bands_in_hand[-1].stop if learned else 0 :] *= self._weights[:, :, None]
+        return found / (found.sum(2, keepdims=True) + 1e-30)
 
-    def learn(self) -> Iterator[None]:
-        """Update the covariances from what `infer` found."""
-        history, tuning, classes = self.history, self._tuning, self.classes
-        self._set_paces()
+    def learn(self, outputs: np.ndarray, end: int) -> Iterator[None]:
+        """Update the covariances from what `infer` found, and from each column's row of `outputs`.
+
+        In those rows, the segment ends at `end`.
+        """
+        history, tuning, classes, frames = self.history, self._tuning, self.classes, self.history.newest
+        self._age()
         self._favour_the_soft()
         # ARD decides among the talkers. Between them and the background, speech presence knows better.
         self._weights[:, 0] = tuning.background_weight * self._weights.max(1)
-        for band in self.bands:
+        heard = _shaped(self._outputs, self.refined_tiles, FRAMES_PER_SEGMENT, len(classes) - 1, 2, LANES)
+        if len(classes) > 1:
             yield
-            frames = self._frames_of(band)
-            use = FRAMES_PER_SEGMENT / len(frames)
-            tiled = (history.spectra, history.angular, self._ends, self.scatters, self._evidence)
-            motion = (self._rates, self._shifts)
+            window = hann(self._framing.long_frame)
+            transform_frames(outputs[classes[1:] - 1], end + history.ends, window, heard, _NEWEST)
+        batch, present = self._choose_replays()
+        weights, motion = history.limits[frames] / FRAMES_PER_SEGMENT, (self._rates, self._shifts)
+        for band in self._bands_in_hand:
+            yield
+            spectra, angular, evidence = history.spectra[band], history.angular[band], self._evidence[band]
             accumulate(
-                *(a[band] for a in tiled), self._ramp, frames, classes, self._priors, self._weights, use, *motion
-            )
+                spectra, angular, self._ends[band], self.scatters[band], evidence, self._ramp, frames, classes,
+                self._priors, self._weights, *motion,
+            )  # fmt: skip
             if band.start >= self.refined_tiles:
                 self._adopt(band, frames, classes)
                 continue
-            weights = history.limits[frames] / len(frames)
-            tiled_model = (self._diffuse, self._evidence, self.covariances, self.variances, self.powers)
-            refine(
-                *(a[band] for a in (history.spectra, history.angular, *tiled_model)), self._room, frames, weights,
-                classes, self._paths, *motion, self._paces, tuning.prior_blur, tuning.renewal,
-            )  # fmt: skip
+            variances, covariances = self.variances[band], self.covariances[band]
+            guide_variances(spectra, variances, heard[band], frames, classes)
+            heed_masks(spectra, variances, evidence, frames, classes, tuning.mask_weight)
+            prior = (tuning.prior_blur, tuning.shrink)
+            follow_paths(angular, self._diffuse[band], covariances, classes, self._paths, *motion, *prior)
+            refine(spectra, variances, covariances, self._room, batch, present, self._paces)
+            sum_variances(variances, self.powers[band], frames, weights, classes, self._rates)
             if tuning.ica:
-                tiled_ica = (a[band] for a in (history.spectra, self.variances, self.weighted))
-                weigh_frames(*tiled_ica, frames, weights, classes, self._rates, tuning.ica_floor)
+                weigh_frames(
+                    spectra, variances, self.weighted[band], frames, weights, classes, self._rates, tuning.ica_floor
+                )
 
-    def _set_paces(self) -> None:
+    def _age(self) -> None:
         """A class ages and forgets only while it sounds, so its model outlives any silence."""
         tuning, seconds, full = self._tuning, self._seconds, 2 * self._tuning.active_share
-        self._soundings = np.minimum(self._shares, full).sum(0) / (full * self._length)
+        sounded = np.zeros((FRAMES_PER_SEGMENT, len(self.counts)), np.float32)
+        sounded[:, self.classes], sounded[:, 0] = np.minimum(self._shares / full, 1), 1
+        self._sounded[self.history.newest], self._soundings = sounded, sounded.sum(0)[self.classes] / FRAMES_PER_SEGMENT
         for k, sounding in zip(self.classes.tolist(), self._soundings.tolist(), strict=True):
-            sounding = sounding if k else 1.0
             self.ages[k] += sounding * seconds
-            memory = min(
-                tuning.memory_seconds if k else tuning.noise_seconds, tuning.memory_growth * self.ages[k] + 0.3
-            )
-            fade = sounding * seconds / memory
-            self._rates[k, FADE] = fade
+            longest = tuning.memory_seconds if k else tuning.noise_seconds
+            memory = min(longest, tuning.memory_growth * self.ages[k] + 0.3)
+            self._rates[k, FADE] = fade = sounding * seconds / memory
             self.counts[k] = self.counts[k] * math.exp(-fade) + sounding
-            damping = tuning.damping + tuning.damping_growth * memory
-            self._paces[k] = tuning.step * (sounding > 0.05), damping, min(tuning.shrink * fade, 0.5)
+            self._paces[k, DAMPING] = tuning.damping + tuning.damping_growth * memory
+
+    def _choose_replays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The frames for the local Gaussian model's step, and the classes that sound in any of them."""
+        history, tuning = self.history, self._tuning
+        count = tuning.settled_replays if self._settled else tuning.replays
+        batch = np.concatenate([history.newest, history.replays(count, STALE_SECONDS / (self._speed + 1e-9))])
+        soundings = self._sounded[batch].sum(0) / len(batch)
+        self._paces[:, STEP] = tuning.step * (soundings > tuning.least_sounding)
+        soundings[self.classes] = 1
+        return batch, np.flatnonzero(soundings > 0.01)
 
     def _favour_the_soft(self) -> None:
         """A loud talker's class would otherwise grow until it covered a soft one's bins as well."""
         talkers, shares = self.classes[1:], self._shares
         if len(talkers) > 1:
-            dominance = (shares[:, 1:] / (1.1 - shares[:, :1])).sum(0) / self._length
+            dominance = (shares[:, 1:] / (1.1 - shares[:, :1])).sum(0) / FRAMES_PER_SEGMENT
             usual = self._usual_shares[talkers]
             usual += self._seconds / _USUAL_SECONDS * (dominance - self._soundings[1:] * usual)
             self._usual_shares[talkers] = usual

@@ -24,10 +24,8 @@ class Tuning:
     memory_seconds: float = 14.0  # of a source's own speech
     noise_seconds: float = 10.0  # the background's memory
     memory_growth: float = 0.9  # a young source remembers this share of its life, as its first masks were poor
-    birth_doubt_seconds: float = 15.0  # a birth discards most of a model younger than this
+    birth_doubt_seconds: float = 5.0  # a birth discards most of a model younger than this
     balance: float = 0.45  # for each talker, up to four: the power of the ratio of usual shares that favours the softer
-    replays: int = 2  # past segments that are looked at again with each new one
-    replay_seconds: float = 8.0
     motion_forgetting: float = 10.0  # for each radian by which a bin's phase has moved
 
     # ARD
@@ -39,11 +37,28 @@ class Tuning:
 
     # The local Gaussian model
     refined_hertz: float = 2500.0
-    renewal: float = 0.3
-    step: float = 0.8
+    replays: int = 18  # past frames that are looked at again with each segment
+    settled_replays: int = 12  # the same, once every class that sounds is still and has sounded for `settled_seconds`
+    settled_seconds: float = 5.0
+    replay_seconds: float = 8.0
+    mask_weight: float = 0.6  # in a frame's first variances, against the speech model's outputs
+    unseen_share: float = 0.03  # of the past frames' power, with which a new class starts
+    least_sounding: float = 0.1  # the share of the frames in which a class must sound, for its covariance to move
+    step: float = 1.0
     damping: float = 2.0  # in frames
-    damping_growth: float = 0.5  # frames, for each second of a class's memory
+    damping_growth: float = 0.25  # frames, for each second of a class's memory
     shrink: float = 0.04  # towards the prior, over one memory
+
+    # The smoother
+    smoothed_hertz: float = 8000.0
+    smoothed_speed: float = 15e-6  # seconds of delay a second, above which a talker is left to the renderer
+    smoothing_seconds: float = 16.0  # its memory
+    smoothing_replays: int = 24
+    smoothing_rounds: int = 3  # in the refined band, on four microphones
+    smoothing_damping: float = 0.5  # frames, for each second of a class's age
+    guide_weight: float = 0.25  # of the speech model's variances, in each round
+    smoothed_share: float = 0.85  # of the output; the renderer's errors are others, so some of it helps
+    smoothing_freedom: float = 5.0  # times its age, over which a class is drawn to the learner's covariance
 
     # Filters
     filter_prior: float = 0.12  # segments' worth of all the power, for a class that has seen none

@@ -105,7 +105,7 @@ def realise(
     taps: np.ndarray,
 ) -> None:
     """Cut one filter to the lags of `window`, and write its subband `taps`, and its z and u in `memory`."""
-    channels, length, axis = filters.shape[2], len(window), np.ones(1, np.int64)
+    channels, length = filters.shape[2], len(window)
     spectrum, impulse = (
         np.zeros((channels, length // 2 + LANES), np.complex64),
         np.empty((channels, length), np.float32),
@@ -115,12 +115,12 @@ def realise(
             for lane in range(LANES):
                 parts = filters[tile, reference, m]
                 spectrum[m, np.uint64(tile * LANES + lane)] = complex(parts[0, lane], parts[1, lane])
-    backward(spectrum, impulse, axis)
+    backward(spectrum, impulse)
     for m in range(channels):
         for n in range(length):
             impulse[m, n] *= window[n]
     partition(impulse, lead, windows, taps, reference)
-    forward(impulse, spectrum, axis)
+    forward(impulse, spectrum)
     references, states, whole = filters.shape[1], complexes(memory), complexes(filters)
     scatter_bins(spectrum, memory.reshape(len(memory), 2 * references, channels, 2, LANES), reference)
     for tile in range(len(memory)):

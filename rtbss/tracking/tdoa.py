@@ -97,7 +97,7 @@ def _gcc_phat(phases: View, cues: View, lag_seconds: float, work: tuple[np.ndarr
         for m in range(1, phases.shape[1]):
             crosses[tile, m - 1] = phases[tile, m] * conj(phases[tile, 0]) * cues[tile, _AGREED]
     gather_bins(cross, spectrum)
-    backward(spectrum, correlations, np.ones(1, np.int64))
+    backward(spectrum, correlations)
     reach = min(int(LONGEST_DELAY / lag_seconds), correlations.shape[1] // 2)
     tdoas[0] = 0
     for m in range(len(correlations)):
@@ -233,7 +233,7 @@ class TdoaDetector:
         self._spectra = zeros(tiles, count, microphones, 2, LANES)
         hertz = np.arange(tiles * LANES) * rate / size
         self._angular, self._bands = to_tiles(2 * np.pi * hertz), SHARE * BANDS + band_of(hertz).reshape(tiles, LANES)
-        self.presence = Presence(rate, size, tiles, count)
+        self._presence = Presence(rate, size, tiles, count)
         self._state, self._shadow = zeros(tiles, ONSET_STATE, LANES), np.zeros(1)
         lags, pairs = 4 * LANES * 2 ** math.ceil(math.log2(tiles)), microphones - 1
         self._lag_seconds = size / rate / lags
@@ -246,14 +246,20 @@ class TdoaDetector:
 
         `known` holds the known sources' TDOAs, and their gates in widths.
         """
+        transform_frames(samples, end + self._ends, self._window, self._spectra, self._frames)
+        self._presence.process(self._spectra)
+        return self.find(self._spectra, self._presence.bands, time, known)
+
+    def find(
+        self, spectra: np.ndarray, bands: np.ndarray, time: float, known: tuple[np.ndarray, np.ndarray] | None
+    ) -> np.ndarray:
+        """As `process`, for a caller who already has the stretch's `spectra`, and speech presence's `bands`."""
         size, count = self._microphones, len(self._frames)
         tdoas, gates = known or (np.zeros((0, size)), np.zeros(0))
-        transform_frames(samples, end + self._ends, self._window, self._spectra, self._frames)
-        self.presence.process(self._spectra)
-        voiced = self.presence.bands.reshape(count, -1).take(self._bands, 1)
+        voiced = bands.reshape(count, -1).take(self._bands, 1)
         out = no_detections(size, count * (len(tdoas) + 1))
         found = _find_detections(
-            self._spectra, voiced, self._interest, self._angular, self._state, self._shadow, self._work,
+            spectra, voiced, self._interest, self._angular, self._state, self._shadow, self._work,
             self._lag_seconds, self._hop, time, tdoas, gates, out,
         )  # fmt: skip
         return out[:found]

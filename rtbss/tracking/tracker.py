@@ -34,7 +34,7 @@ class Tracker:
     """It alone writes ids and slots, and it outlives any change of microphones.
 
     Call `detect` after each long hop, `confirm` at each step for each track with no person, and `follow`
-    and `identify` after each segment. The speech model may lag the detections by `lag` seconds.
+    and `identify` after each segment. The audio goes out `lag` seconds later, and needs its track and slot till then.
     """
 
     def __init__(self, microphones: int, settings: Settings, constants: Constants, lag: float = 0.0) -> None:
@@ -131,7 +131,7 @@ class Tracker:
         for track, cluster in list(self._clusters.items()):
             self._take_cluster(track, now)
             cluster[:TIME] *= _CLUSTER_KEPT
-            idle = now - track.trajectory.last_heard > constants.tentative_seconds + self._lag
+            idle = now - track.trajectory.last_heard > max(constants.tentative_seconds, self._lag)
             if not track.confirmed and idle:
                 self._births.mark_clutter(track.trajectory.tdoa, now)
                 self.tracks.remove(track)
@@ -168,14 +168,25 @@ class Tracker:
                 self._drop(min((old for old in self.people if old.slot < 0), key=lambda old: old.track.last_active))
         track.person, person.track = person, track
 
+    @property
+    def vacant_slot(self) -> int:
+        """The slot that the next newcomer will get, or -1. Their first word goes out on it before they have an id."""
+        return min(set(range(self._settings.slots)) - {person.slot for person in self.people}, default=-1)
+
+    @property
+    def candidate(self) -> Track | None:
+        """The tentative track that is nearest to being confirmed, if any is on its way."""
+        rising = [track for track in self.tracks if not track.confirmed and track.score > 0]
+        return max(rising, key=lambda track: track.score, default=None)
+
     def _seat(self, person: Person, now: float) -> bool:
         """Give a free slot, or else that of whoever has been silent for longest, who is then only remembered."""
-        seated = [other for other in self.people if other.slot >= 0]
-        if free := set(range(self._settings.slots)) - {other.slot for other in seated}:
-            person.slot = min(free)
+        if (vacant := self.vacant_slot) >= 0:
+            person.slot = vacant
             return True
+        seated = [other for other in self.people if other.slot >= 0]
         quietest = min(seated, key=lambda other: other.track.last_active)
-        if now - quietest.track.last_active < self._constants.vacant_seconds:
+        if now - quietest.track.last_active < max(self._constants.vacant_seconds, self._lag):
             return False
         person.slot, quietest.slot = quietest.slot, -1
         self.tracks = [track for track in self.tracks if track.person is not quietest]

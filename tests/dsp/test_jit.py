@@ -30,7 +30,7 @@ LEAKS = """
 from numba.core.runtime import rtsys
 from rtbss.stream.separator import warm_up
 
-warm_up(dereverb=False, playback=False)
+warm_up(dereverb=False, playback=False, latency_ms=32)
 counts = rtsys.get_allocation_stats()
 print(counts.alloc, counts.free)
 """

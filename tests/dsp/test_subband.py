@@ -35,11 +35,11 @@ def test_subband_filtering_equals_convolution(rate, latency_ms):
     windows = partition_windows(hop, framing.taps)
     realise(filters, zeros(0, 2, 1, 3, 2, 16), 0, window, 0.0, framing.lead, windows, renderer.signals.taps[0])
     renderer.switch_on(0, np.zeros(3), LINEAR)
-    out = np.zeros((1, (hops + 1) * hop), np.float32)
+    out = np.zeros((2, (hops + 1) * hop), np.float32)
     renderer.process(samples, 4 * hop, 1, hops, out, hop)
     size = 2 * samples.shape[1]
     expected = np.fft.irfft((np.fft.rfft(samples[:, 3 * hop :], size) * np.fft.rfft(responses, size)).sum(0))
-    got = out[0, framing.latency - framing.hold - framing.delay :]
+    got = out[0, framing.first_latency - framing.hold :]
     assert 10 * np.log10(np.sum((got - expected[: len(got)]) ** 2) / np.sum(got**2)) < -25
 
 

@@ -10,7 +10,7 @@ from rtbss.inference.ard import digamma
 from rtbss.inference.gp import predict
 from rtbss.stream.cacgmm import accumulate, likelihoods
 from rtbss.stream.ica import weigh_frames
-from rtbss.stream.local_gaussian import refine
+from rtbss.stream.local_gaussian import follow_paths, guide_variances, heed_masks, refine, sum_variances
 from rtbss.stream.wiener import wiener_filters
 
 BINS, FRAMES, SIZE, CLASSES = 32, 4, 3, 3
@@ -69,12 +69,12 @@ def test_likelihoods_and_scatters():
 
     weights, rates = RNG.uniform(0.1, 1, (FRAMES, CLASSES)), RNG.uniform(0.1, 1, (CLASSES, 2)) * [1, 1e-4]
     scatters = tiled(SUMS)
-    accumulate(*shared, scatters, evidence, *common, f32(weights), 0.5, f32(rates), f32(PATHS[:, 0]))
+    accumulate(*shared, scatters, evidence, *common, f32(weights), f32(rates), f32(PATHS[:, 0]))
     masks = special.softmax(scores + np.log(weights), 2)
     masks[..., 0] *= (1 - masks[..., 0] * at_bins[..., -1]) ** 2
     kept = np.exp(-rates[:, 0] - ANGULAR[:, None] * rates[:, 1])
     faded = SUMS * outer(np.exp(-1j * ANGULAR[:, None, None] * PATHS[:, 0])) * kept[..., None, None]
-    expected = faded + np.einsum("ftk,ftmn->fkmn", 0.5 * masks / forms, outer(X))
+    expected = faded + np.einsum("ftk,ftmn->fkmn", masks / forms, outer(X))
     np.testing.assert_allclose(untiled(scatters), expected, atol=5e-3)
 
 
@@ -86,28 +86,36 @@ def smooth(values):
     return tiles.reshape(values.shape)
 
 
+def test_variances_start_between_the_outputs_and_the_masks():
+    outputs, masks = noise(BINS, FRAMES, CLASSES - 1), RNG.dirichlet(np.ones(CLASSES), (BINS, FRAMES))
+    variances, trust = zeros(2, FRAMES, CLASSES + 1, 16), RNG.uniform(0, 1, masks.shape)
+    guide_variances(SPECTRA, variances, to_tiles(outputs.transpose(1, 2, 0)), FRAME_NUMBERS, ALL)
+    heed_masks(SPECTRA, variances, to_tiles(np.stack([masks, trust]).transpose(0, 2, 3, 1)), FRAME_NUMBERS, ALL, 0.6)
+
+    first, power = X[..., :1], (abs(X) ** 2).mean(2, keepdims=True)
+    parts = abs(np.dstack([first - outputs.sum(2, keepdims=True), outputs])) ** 2
+    guide = smooth(power) * (smooth(parts) / smooth(abs(first) ** 2) + 2e-3)
+    expected = np.dstack([guide**0.4 * (smooth(masks * power) + 2e-3 * power) ** 0.6, trust[..., 0]])
+    np.testing.assert_allclose(from_tiles(variances, BINS).transpose(2, 0, 1), expected, rtol=2e-3)
+
+
 def test_a_step_of_the_local_gaussian_model():
-    masks, r = RNG.dirichlet(np.ones(CLASSES), (BINS, FRAMES)), with_trace(SUMS)
-    stored, power = RNG.uniform(0.5, 1, (BINS, FRAMES, CLASSES)), (abs(X) ** 2).mean(2, keepdims=True)
-    evidence = to_tiles(np.stack([masks, np.ones_like(masks)]).transpose(0, 2, 3, 1))
+    r, power = with_trace(SUMS), (abs(X) ** 2).mean(2, keepdims=True)
+    stored = RNG.uniform(0.5, 1, (BINS, FRAMES, CLASSES + 1))
     covariances, variances, powers = tiled(r), to_tiles(stored.transpose(1, 2, 0)), zeros(2, CLASSES, 16)
-    refine(
-        SPECTRA, to_tiles(ANGULAR), tiled(DIFFUSE), evidence, covariances, variances, powers, zeros(2, 3, 9, 16),
-        FRAME_NUMBERS, f32(np.ones(FRAMES)), ALL, PATHS, zeros(3, 2), zeros(3, 3), f32([[0.8, 2, 0.1]] * 3), 0.5, 0.3,
-    )  # fmt: skip
+    refine(SPECTRA, variances, covariances, zeros(2, 3, 9, 16), FRAME_NUMBERS, ALL, f32([[0.8, 2]] * 3))
+    follow_paths(to_tiles(ANGULAR), tiled(DIFFUSE), covariances, ALL, PATHS, f32([[2, 0]] * 3), zeros(3, 3), 0.5, 0.05)
+    sum_variances(variances, powers, FRAME_NUMBERS, f32(np.ones(FRAMES)), ALL, zeros(3, 2))
 
-    def step(v):
-        precision = np.linalg.inv(np.einsum("ftk,fkmn->ftmn", v, r))
-        both = np.array([outer(np.einsum("ftmn,ftn->ftm", precision, X)), precision])
-        upper, lower = np.einsum("sftmn,fknm->sftk", both, r).real
-        return np.minimum(smooth(v * upper / lower), 10 * smooth(power)), np.einsum("ftk,sftmn->sfkmn", v, both)
-
-    v, fresh = smooth(masks * power) + 1e-3 * power, np.arange(FRAMES)[:, None] < 3
-    v, (upper, lower) = step(np.where(fresh, step(v)[0], 0.7 * stored + 0.3 * v))
+    v, trust = stored[..., :-1], np.dstack([stored[..., -1], np.ones((BINS, FRAMES, 2))])
+    precision = np.linalg.inv(np.einsum("ftk,fkmn->ftmn", v, r))
+    both = np.array([outer(np.einsum("ftmn,ftn->ftm", precision, X)), precision])
+    upper, lower = np.einsum("ftk,sftmn->sfkmn", v * trust, both)
     move = np.eye(SIZE) + 0.8 * np.linalg.solve(upper + lower + 2 * np.linalg.inv(r), upper - lower)
-    expected = 0.9 * with_trace(move @ r @ move.conj().swapaxes(2, 3)) + 0.1 * PRIOR
-    np.testing.assert_allclose(from_tiles(variances, BINS).transpose(2, 0, 1), v, rtol=2e-3)
-    np.testing.assert_allclose(from_tiles(powers, BINS).T, v.sum(1), rtol=2e-3)
+    expected = PRIOR + np.exp(-0.1) * (with_trace(move @ r @ move.conj().swapaxes(2, 3)) - PRIOR)
+    v = np.minimum(smooth(v * np.divide(*np.einsum("sftmn,fknm->sftk", both, r).real)), 10 * smooth(power))
+    np.testing.assert_allclose(from_tiles(variances, BINS).transpose(2, 0, 1)[..., :-1], v, rtol=2e-3)
+    np.testing.assert_allclose(from_tiles(powers, BINS).T, (v * trust).sum(1), rtol=2e-3)
     np.testing.assert_allclose(untiled(covariances), expected, atol=2e-3)
 
 

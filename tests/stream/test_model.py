@@ -21,9 +21,9 @@ def draw_and_infer(proportions, seed, rounds, size=4, bins=512):
     likelihoods = 1 / (forms**size * np.linalg.det(covariances).real.T)
     evidence = to_tiles(np.stack([likelihoods / likelihoods.sum(1, keepdims=True), forms]))
     weights, shares = np.zeros((2, 3, classes), np.float32)
-    gains, bounds = np.zeros((1, classes)), np.zeros(rounds)
-    infer_gains(evidence, 3, rounds, 30.0, 3.0, weights, shares, gains, bounds)
-    return gains[0], bounds[1:]
+    gains, bounds = np.zeros(classes), np.zeros(rounds)
+    infer_gains(evidence, rounds, 30.0, 3.0, weights, shares, gains, bounds)
+    return gains, bounds[1:]
 
 
 @given(st.lists(st.booleans(), min_size=2, max_size=6).filter(any), st.integers(0, 99))

@@ -17,17 +17,20 @@ from tests.support.stream import run
 @settings(max_examples=6)
 @given(
     st.lists(st.integers(1, 6000), min_size=2, max_size=6).filter(lambda sizes: sum(sizes) > 300),
-    st.sampled_from([4, 8]),
+    st.sampled_from([(4, 32), (8, 32), (3, 700)]),
 )
-def test_the_output_does_not_depend_on_the_block_size(sizes, microphones):
-    mix = scene(2, 4, microphones).mix
-    whole, separator = rtbss.Separator(16000, microphones).process(mix), rtbss.Separator(16000, microphones)
+def test_the_output_does_not_depend_on_the_block_size(sizes, kind):
+    mix = scene(2, 4, kind[0]).mix
+    other, separator = (rtbss.Separator(16000, kind[0], latency_ms=kind[1]) for _ in range(2))
+    whole = other.process(mix)
     blocks = np.split(mix, np.resize(sizes, len(mix) // 40).cumsum())
-    assert whole.any(0).sum() == 2
+    assert (whole.var(0) > 0.01 * mix.var()).sum() == 2
     np.testing.assert_array_equal(np.concatenate([separator.process(block) for block in blocks]), whole)
 
 
-@pytest.mark.parametrize("options", [{}, {"latency_ms": 8}, {"latency_ms": 512}, {"dereverb": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"latency_ms": 8}, {"latency_ms": 512}, {"latency_ms": 1200}, {"dereverb": True}]
+)
 def test_the_output_never_depends_on_later_input(options):
     mix, moment = scene().mix[:64000], 50001
     changed = np.concatenate([mix[:moment], mix[: len(mix) - moment]])

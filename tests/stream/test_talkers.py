@@ -161,11 +161,32 @@ def test_with_sounds_the_fan_is_a_source_of_its_own_kind():
     assert gains(mix, references, result.sources, after(4)).min() > 6
 
 
-def test_with_more_latency_a_first_word_is_whole():
+@pytest.mark.parametrize(("latency_ms", "least"), [(32, 8), (256, 10), (1000, 10)])
+def test_a_first_word_is_whole_and_on_its_talkers_output(latency_ms, least):
+    room, first = scene(2, 6, turns=(((0, 3),), ((3.5, 6),))), slice(round(3.5 * RATE), round(3.9 * RATE))
+    word, truth = run(room.mix, latency_ms=latency_ms).sources[first], room.references[first, 1]
+    assert si_sdr(truth, word[:, 1]) > least
+    assert word[:, 0].var() < 0.1 * truth.var()
+
+
+def test_live_a_first_word_goes_out_on_the_slot_that_its_talker_then_gets():
     room = scene(2, 6, turns=(((0, 3),), ((3.5, 6),)))
-    word, truth = (x[3 * RATE : round(3.9 * RATE)] for x in (run(room.mix, latency_ms=256).sources, room.references))
-    assert si_sdr(truth[8000:, 1], word[8000:, 1]) > 10
-    assert word[8000:, 0].var() < 0.1 * truth[8000:, 1].var()
+    pieces = rtbss.Separator(RATE, 4).feed(room.mix)
+    nameless = [piece for piece in pieces if piece.start >= 3.4 * RATE and not piece.ids[1]]
+    early, truth = (
+        np.concatenate([p.audio for p in nameless]),
+        room.references[nameless[0].start : nameless[-1].stop, 1],
+    )
+    assert early[:, 1].var() > 0.25 * truth.var() > 0
+    assert not early[:, 2:].any()
+    assert pieces[-1].ids[:3] == (1, 2, 0)
+
+
+@pytest.mark.parametrize(("linear", "bought"), [(False, 3), (True, 2)])
+def test_two_seconds_of_latency_buy_decibels_in_a_reverberant_room(linear, bought):
+    room = scene(2, 10, rt60=0.5)
+    soon, late = (run(room.mix, latency_ms=ms, linear=linear).sources for ms in (32, 2000))
+    assert gains(room.mix, room.references, late).mean() > gains(room.mix, room.references, soon).mean() + bought
 
 
 def test_a_silent_talkers_network_sleeps():

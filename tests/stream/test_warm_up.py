@@ -20,6 +20,8 @@ warm_up()
 before = loaded()
 Separator(16000, 4, array=room.mics, detail=True, images=True).process(room.mix)
 Separator(48000, 8, dereverb=True, latency_ms=8).process(np.asfortranarray(wide.mix, float))
+Separator(16000, 4, latency_ms=2000, images=True).process(room.mix)
+Separator(16000, 4, latency_ms=600, linear=True).process(room.mix)
 Separator(16000, 6, playback=(6,)).process(np.column_stack([room.mix, room.mix[:, 0], speech(1, 6)]))
 print(len(before), sorted(loaded() - before))
 """

@@ -8,6 +8,7 @@ import numpy as np
 
 from rtbss.io.folder import OutputFolder
 from rtbss.io.recording import Event, RecordingWriter
+from rtbss.lead_in import LeadIns
 from rtbss.live.outputs.background_writer import BackgroundWriter
 from rtbss.live.outputs.sink import Sink
 from rtbss.live.status import Controls, Notify
@@ -53,11 +54,12 @@ class FolderSink(Sink):
     def __init__(self, folder: OutputFolder, blocking: bool, notify: Notify) -> None:
         self._folder = folder
         self._writer = DiskWriter(f"the output to {folder.folder}", blocking, notify)
+        self._lead_ins = LeadIns(folder.rate)
         self._batch: list[Piece] = []
         self._samples = 0
 
     def write(self, piece: Piece, arrived: float, controls: Controls) -> None:
-        self._batch.append(piece)
+        self._batch += self._lead_ins.feed(piece)
         self._samples += len(piece.audio)
         if self._samples >= BATCH_SECONDS * self._folder.rate:
             self.flush()
@@ -70,6 +72,7 @@ class FolderSink(Sink):
             self.dead = self._writer.dead
 
     def close(self, complete: bool) -> None:
+        self._batch += self._lead_ins.finish()
         self.flush()
         self._writer.close(lambda: self._folder.close(complete and not self._writer.failed))
 

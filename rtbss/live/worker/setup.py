@@ -77,14 +77,13 @@ class Setup:
 
         plan = self.plan
         progress(0.0)
-        warm_up(
-            lambda done: progress(0.95 * done), dereverb=self.settings.dereverb, playback=bool(self._layout.playback)
-        )
+        settings = self.settings
+        warm_up(lambda done: progress(0.95 * done), settings.dereverb, bool(self._layout.playback), settings.latency_ms)
         if plan.is_heard or plan.detail or plan.stdout or plan.odas_audio:
             limiter.warm_up()
         if plan.is_heard or plan.detail or self._reference:  # a dashboard may turn a virtual microphone on
             async_resampler.warm_up()
-        return Engine(self.input.rate, self.rate, self.input.channels, self.settings, plan.detail)
+        return Engine(self.input.rate, self.rate, self.input.channels, settings, plan.detail)
 
     def format(self, engine: "Engine") -> Format:
         source, positions = self.input, self._layout.positions
