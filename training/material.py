@@ -7,11 +7,12 @@ import numpy as np
 import soundfile as sf
 import soxr
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.signal import oaconvolve
 
 from rtbss.dsp.stft import istft, stft
 from rtbss.offline.scenes.draw import SceneKind, draw_scene
 from rtbss.offline.scenes.noises import Sound, clatter, coloured, looped, machine
-from rtbss.offline.simulate import Scene
+from rtbss.offline.scenes.scene import Scene
 from training import music
 
 RATE = 16000
@@ -22,11 +23,11 @@ _LEFT_OUT = ("*baby*", "*sneeze*", "*burp*", "*voxy*", "ambi_choir", "ambi_piano
 _LEFT_OUT += ("loop_breakbeat", "loop_compus", "loop_perc*", "loop_safari", "loop_tabla")
 _TUNES, _TUNE_SECONDS = 160, 12
 _KINDS: dict[SceneKind, tuple[float, list[int]]] = {  # how often each is drawn, and with how many talkers
-    "talk": (0.2, [2, 3, 3, 4, 5]),
-    "roam": (0.1, [1, 2, 2, 3]),
+    "talk": (0.17, [2, 3, 3, 4, 5]),
+    "roam": (0.13, [1, 2, 2, 3]),
     "cross": (0.3, [2, 2, 2, 3, 3, 4]),
-    "noise": (0.33, [0, 1, 1, 1, 1, 2, 2, 3]),
-    "desk": (0.07, [2]),
+    "noise": (0.3, [0, 0, 1, 1, 1, 1, 2, 2, 3]),
+    "desk": (0.1, [2]),
 }
 
 
@@ -70,6 +71,16 @@ def _laughing(speech: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         laugh = np.concatenate(bout)[: len(speech) - at]
         speech[at : at + len(laugh)] = laugh
     return speech
+
+
+def _ringing(speech: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With a faint, long and uneven tail, as a room's modes or an open door give, and a shoebox does not."""
+    seconds = rng.uniform(0.05, 0.25)  # in which the amplitude falls by 1/e
+    clock = np.arange(int(5 * seconds * RATE), dtype=np.float32) / RATE
+    tail = coloured(rng.standard_normal(len(clock), np.float32), RATE, 5, rng, rng.uniform(-5, 0))
+    tail *= np.exp(-clock / seconds)
+    tail *= 10 ** (rng.uniform(-25, -5) / 20) / np.linalg.norm(tail)
+    return speech + oaconvolve(speech, tail)[: len(speech)]
 
 
 class Material:
@@ -124,7 +135,8 @@ class Material:
         speech = at_speed(_stretch(speech, int(seconds * RATE), rng), np.exp(rng.normal(-0.02, 0.09)))
         manner = rng.random()
         speech = _whispered(speech, rng) if manner < 0.03 else _laughing(speech, rng) if manner < 0.1 else speech
-        return coloured(speech, RATE, 3, rng, rng.normal(0, 1))
+        speech = _ringing(speech, rng) if rng.random() < 0.3 else speech
+        return coloured(speech, RATE, rng.uniform(1.5, 6), rng, rng.normal(0, 1.5))
 
     def scene(self, mics: np.ndarray, seconds: float, rng: np.random.Generator, ideal: bool = False) -> Scene:
         """An `ideal` one has hardly any room or noise, as people's own simulations often have."""

@@ -64,6 +64,11 @@ def save(arrays: dict[str, Tensor], file: Path) -> None:
     draft.replace(file)
 
 
+def load(file: Path) -> dict[str, Tensor]:
+    with np.load(file, allow_pickle=False) as stored:
+        return {name: torch.from_numpy(stored[name]).float() for name in stored}
+
+
 def fit(
     model: nn.Module,
     loss: Callable[[np.random.Generator], Tensor],

@@ -17,7 +17,7 @@ from rtbss.speech.presence import FEATURES, Presence
 from training.material import RATE, Material
 from training.network import BandNetwork, fit, save, warped
 
-_SIZE, _FRAMES = 512, 500  # of a frame, and in a scene
+_SIZE, _FRAMES, _SKIPPED = 512, 375, 150  # samples in a frame; frames in an example, and before some
 _BATCH, _CROP = 48, 125
 
 
@@ -27,20 +27,23 @@ def untrained() -> BandNetwork:
 
 def _example(material: Material, network: Network, rng: np.random.Generator) -> np.ndarray:
     """(frames, FEATURES + 2, BANDS): the features, the speech's share, and in the last row whether anyone speaks."""
-    seconds = _FRAMES * _SIZE / 2 / RATE
+    skipped = _SKIPPED * (rng.random() < 0.35)  # people are often talking already when listening begins
+    seconds = (_FRAMES + skipped) * _SIZE / 2 / RATE
     voices = [material.voice(seconds, rng) for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3]))]
-    kind, snr = rng.choice(["noise", "noise", "talk"]), rng.uniform(-5, rng.choice([12, 12, 40]))
+    kind, snr = rng.choice(["noise", "noise", "talk", "cross"]), rng.uniform(-5, 12)
+    snr += rng.uniform(0, 35) * (rng.random() < (0.15 if kind == "noise" else 0.7))
     seed = int(rng.integers(2**63))
     scene = draw_scene(kind, voices, np.zeros((1, 3)), seconds=seconds, sounds=material.sounds, snr=snr, seed=seed)
     speech = scene.references.sum(1)
-    spectra = stft(np.column_stack([speech, scene.mix[:, 0] - speech]), _SIZE, _SIZE // 2)[:_FRAMES, :, :-1]
+    spectra = stft(np.column_stack([speech, scene.mix[:, 0] - speech]), _SIZE, _SIZE // 2)
+    spectra = spectra[skipped : skipped + _FRAMES, :, :-1]
     spectra[:, :, rng.choice([256, rng.integers(110, 256), 128], p=[0.85, 0.08, 0.07]) :] = 0  # narrower channels
     presence = Presence(RATE, _SIZE, _SIZE // 32, _FRAMES, network)
     presence.process(to_tiles(spectra.sum(1, keepdims=True)))
     voiced, noise = (np.abs(spectra) ** 2 @ band_matrix(RATE, _SIZE)[:-1]).transpose(1, 0, 2)
     shares, power = voiced / (voiced + noise + 1e-12), voiced.sum(1)
     speaking = maximum_filter1d((power > 0.01 * power.mean()) & (shares.mean(1) > 0.03), 3, origin=1)
-    rows = [presence.features[:, :FEATURES].reshape(_FRAMES, -1, BANDS), shares[:, None]]
+    rows = [presence.listener.features[:, :FEATURES].reshape(_FRAMES, -1, BANDS), shares[:, None]]
     return np.concatenate([*rows, np.broadcast_to(speaking[:, None, None], rows[1].shape)], 1)
 
 
@@ -58,7 +61,7 @@ def train(material: Material, work: Path, out: Path, seed: int, scenes: int, ste
     examples = np.load(file, mmap_mode="r")
 
     def loss(rng: np.random.Generator) -> torch.Tensor:
-        starts = rng.integers(-30, _FRAMES - _CROP, _BATCH).clip(0)
+        starts = rng.integers(-50, _FRAMES - _CROP, _BATCH).clip(0)
         crops = [examples[rng.integers(len(examples)), start : start + _CROP] for start in starts]
         batch = torch.from_numpy(np.stack([warped(crop, rng) for crop in crops], 1)).float()
         batch[:, :, 0] += interpolate(0.25 * torch.randn(1, _BATCH, 6), BANDS, mode="linear")  # another colour

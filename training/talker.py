@@ -16,7 +16,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from rtbss.dsp.stft import analyse, hann
 from rtbss.dsp.subband import OVERLAP
 from rtbss.dsp.tiles import from_complex_tiles
-from rtbss.offline.simulate import TRUTH_STEP
+from rtbss.offline.scenes.scene import TRUTH_STEP, Scene
 from rtbss.spatial.directions import SPEED_OF_SOUND
 from rtbss.speech.bands import BANDS, band_of
 from rtbss.speech.talker import CLOSE, CUES, FEATURES, GENUINE, MOST_GAINS, SPEAKING, VERDICTS, WIDE
@@ -25,10 +25,10 @@ from rtbss.stream.tuning import Tuning
 from rtbss.tracking.constants import Constants
 from rtbss.tracking.detections import tdoa_distances
 from training.material import RATE
-from training.network import BandNetwork, fit, save, warped
+from training.network import BandNetwork, fit, load, save, warped
 
 _OWNED = 1.7  # widths within which a track may be a talker's
-_FOOLED = 0.3  # the share of scenes in which speech presence is made credulous, as unfamiliar noise makes it
+_FOOLED = 0.15  # the share of scenes in which speech presence is biased, as unfamiliar noises and rooms make it
 _CLIPPED = 0.03
 _NEAR, _FAR = 0.85, 1.25  # metres
 _BATCH, _CROP = 40, 128
@@ -49,6 +49,15 @@ class TalkerNetwork(BandNetwork):
         shares = ((self.wake_sum.bias + _WAKE_MARGIN) / _WAKE_UNITS).expand(_WAKE_UNITS)
         wake = torch.column_stack([self.wake.weight, self.wake.bias, self.wake_sum.weight[0], shares])
         return super().arrays() | {"wake_weights": wake}
+
+    @torch.no_grad()
+    def adopt(self, arrays: dict[str, Tensor]) -> None:
+        """The inverse of `arrays`."""
+        for name, weights in super().arrays().items():
+            weights[:] = arrays[name]
+        wake = arrays["wake_weights"]
+        self.wake.weight[:], self.wake.bias[:], self.wake_sum.weight[0] = wake[:, :-3], wake[:, -3], wake[:, -2]
+        self.wake_sum.bias[:] = wake[:, -1].sum() - _WAKE_MARGIN
 
 
 def credulous(file: Path) -> None:
@@ -87,11 +96,10 @@ def _form(x: np.ndarray, y: np.ndarray, s: np.ndarray, bands: np.ndarray, hops: 
     return np.stack([*norms, *cosines], 1)
 
 
-def listen(file: Path, weights: Path, rng: np.random.Generator) -> list[np.ndarray]:
+def listen(scene: Scene, weights: Path, rng: np.random.Generator) -> list[np.ndarray]:
     """Run the engine on a scene. Returns the records of each track's life, (steps, rows, BANDS)."""
-    with np.load(file) as scene:
-        mix, references, mics, positions = (scene[name] for name in ("mix", "references", "mics", "positions"))
-    mix, references, rate = mix.astype("f"), references.astype("f"), rng.choice([RATE, 8000], p=[0.96, 0.04])
+    mix, references, mics, positions = scene.mix, scene.references, scene.mics, np.array(scene.positions)
+    rate = rng.choice([RATE, 8000], p=[0.96, 0.04])
     if rate != RATE:
         both = soxr.resample(np.hstack([mix, references]), RATE, rate)
         mix, references = both[:, : len(mics)], both[:, len(mics) :]
@@ -106,10 +114,10 @@ def listen(file: Path, weights: Path, rng: np.random.Generator) -> list[np.ndarr
     engine = Separator(rate, size, array=geometry, microphones=range(1, size + 1), latency_ms=latency, tuning=tuning)
     framing, chain = engine._framing, engine._chain
     if rng.random() < _FOOLED:
-        presence = chain._detector.presence
-        last = presence._network.last.copy()
-        last[:, -1] += rng.uniform(1, 3.5)
-        presence._network = presence._network._replace(last=last)
+        presence = chain.learner.renderer.presence
+        last = presence.network.last.copy()
+        last[:, -1] += rng.uniform(-1.5, 3)
+        presence.network = presence.network._replace(last=last)
     hop, hops, steps = framing.hop, framing.step // framing.hop, framing.long_hop // framing.step
     frame, lead, signals = OVERLAP * hop, framing.lag // hop, chain.learner.renderer.signals
     # Frame n of these ends where the renderer's frame of hop n does.
@@ -178,19 +186,18 @@ def _loss(model: TalkerNetwork, batch: Tensor, valid: Tensor, young: Tensor, kep
 
 
 def train(records: list[np.ndarray], start: Path | None, checkpoint: Path, out: Path, seed: int, steps: int) -> None:
-    """Begin from the checkpoint `start` of an earlier round, if there is one."""
+    """Begin from the weights `start`, if there are any."""
     torch.manual_seed(seed)
     model = TalkerNetwork()
     if start:
-        with np.load(start) as stored:
-            model.load_state_dict({n.split()[1]: torch.from_numpy(stored[n]) for n in stored if n.startswith("model ")})
+        model.adopt(load(start))
     spoken = np.array([record[:, _LABELS, SPEAKING].sum(dtype=float) + 0.15 * len(record) for record in records])
 
     def loss(rng: np.random.Generator) -> Tensor:
         batch = np.zeros((_CROP, _BATCH, _LABELS + 1, BANDS), np.float16)
         valid, young = np.zeros((2, _CROP, _BATCH), np.float32)
         for crop, number in enumerate(rng.choice(len(records), _BATCH, p=spoken / spoken.sum())):
-            born = crop < _BATCH // 6  # these begin at a birth, true or false
+            born = crop < _BATCH // 4  # these begin at a birth, true or false
             record = records[rng.integers(len(records)) if born else number]
             starts = rng.integers(max(len(record) - _CROP, 0) + 1, size=2) * (not born)
             # Of two draws, the one with more speech is usually taken.
