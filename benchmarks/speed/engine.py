@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from oobss import OnlineAuxIVA
 
 from benchmarks.speed import Figure
-from benchmarks.speed.grid import SEED
+from benchmarks.speed.grid import SEED, in_turns, run_cell
 from rtbss.dsp.stft import stft
 from rtbss.stream.separator import Separator, warm_up
 from tests.support.scenes import scene
@@ -29,8 +30,8 @@ def peer_frame_cost(spectra):
     return cost(lambda: [peer.process_frame(frame) for frame in frames]) / len(frames)
 
 
-def block_costs(room, size):
-    separator = Separator(room.rate, room.mix.shape[1])
+def block_costs(room, size, **options):
+    separator = Separator(room.rate, room.mix.shape[1], **options)
     mix = np.array(room.mix, np.float32)
     return np.array([cost(lambda n=n: separator.feed(mix[n : n + size])) for n in range(0, len(mix), size)])
 
@@ -49,7 +50,22 @@ def figures() -> Iterator[Figure]:
         name = f"{microphones} microphones, {talkers} talkers:"
         yield Figure(f"{name} engine over oobss's {peer:.3f} of a core, in 8 ms blocks", live / peer, most=most)
         yield Figure(f"{name} the same in 1 s blocks", file / peer, most=most)
-    room = scene(4, SECONDS, 16, rate=48000, seed=SEED)
-    costs, name = block_costs(room, 384), "16 microphones at 48 kHz, 4 talkers:"
-    yield Figure(f"{name} share of a core", costs.sum() / SECONDS, most=0.5)
-    yield Figure(f"{name} 99.9% of hops take this share of their 8 ms", np.percentile(costs, 99.9) / 0.008, most=0.5)
+
+
+def large() -> Iterator[Figure]:
+    cases = {
+        "16 microphones at 48 kHz, 4 talkers:": (scene(4, SECONDS, 16, rate=48000, seed=SEED), {}),
+        "4 microphones, 2 talkers, --latency 2000:": (scene(2, SECONDS, 4, seed=SEED), {"latency_ms": 2000}),
+    }
+    for name, (room, options) in cases.items():
+        costs = np.min([block_costs(room, room.rate // 125, **options) for _ in range(2)], 0)  # the first may compile
+        yield Figure(f"{name} share of a core", costs.sum() / SECONDS, most=0.25)
+        slow = np.percentile(costs, 99.9) / 0.008
+        yield Figure(f"{name} 99.9% of hops take this share of their 8 ms", slow, most=0.5)
+
+
+def narrow() -> Iterator[Figure]:
+    """A generic x86-64 or Arm processor has vectors of 128 bits."""
+    cell = partial(run_cell, "call:Separator", SECONDS, 4, 16000, 1)
+    own, generic = in_turns(cell, partial(cell, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=""))
+    yield Figure("4 microphones, 2 talkers: compiled for 128 bits, over the default", generic.cpu / own.cpu, most=2)

@@ -1,11 +1,12 @@
 """Commands, methods and calls by length, microphones, rate and threads; and the targets that follow from those."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -55,17 +56,34 @@ def _saved(seconds: int, mics: int, rate: int) -> Path:
     return folder
 
 
+def run_cell(
+    entry: str, seconds: int, mics: int, rate: int, threads: int, checkout: Path | None = None, **environment: str
+) -> Cost | str:
+    """What `entry` costs, here or in another `checkout` with its own .venv; or the last line of its refusal."""
+    python = checkout.resolve() / ".venv/bin/python" if checkout else sys.executable
+    words = [python, "-m", "benchmarks.speed.cell", entry, _saved(seconds, mics, rate), str(threads)]
+    done = subprocess.run(words, capture_output=True, text=True, cwd=checkout, env=os.environ | environment)
+    if done.returncode:
+        return (done.stderr.splitlines() or [f"exit status {done.returncode}"])[-1]
+    return Cost(*map(float, done.stdout.split()))
+
+
 @cache
 def measure(entry: str, seconds: int, mics: int, rate: int, threads: int) -> Cost | str:
-    """What `entry` costs, or the last line of its refusal."""
-    words = [sys.executable, "-m", "benchmarks.speed.cell", entry, _saved(seconds, mics, rate), str(threads)]
     costs: list[Cost] = []
     while len(costs) < 2 and sum(cost.wall for cost in costs) < _QUICK_SECONDS:
-        done = subprocess.run(words, capture_output=True, text=True)
-        if done.returncode:
-            return (done.stderr.splitlines() or [f"exit status {done.returncode}"])[-1]
-        costs.append(Cost(*map(float, done.stdout.split())))
+        if isinstance(cost := run_cell(entry, seconds, mics, rate, threads), str):
+            return cost
+        costs.append(cost)
     return min(costs)
+
+
+def in_turns(*cells: Callable[[], Cost | str], rounds: int = 3) -> list[Cost]:
+    """The least costs of each of `cells`. They take turns, so that a busy machine hurts all alike."""
+    costs = [[cell() for cell in cells] for _ in range(rounds)]
+    for refusal in (cost for cost in costs[0] if isinstance(cost, str)):
+        sys.exit(refusal)
+    return [Cost(*least) for least in np.min(costs, 0).tolist()]
 
 
 def table(entries: Sequence[str], *axes: Sequence[int]) -> Iterator[str]:
