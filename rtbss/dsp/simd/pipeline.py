@@ -5,6 +5,7 @@ unrolls loops whose bodies are already sixteen lanes wide, optimises each kernel
 Python, and counts references to every array.
 """
 
+import gc
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -89,6 +90,16 @@ class _Borrow(AnalysisPass):
 
 
 class Pipeline(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        """The cycle collector waits meanwhile: it would search the compiler's many objects again and again."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
     def define_pipelines(self) -> Any:
         state, passes = self.state, DefaultPassBuilder.define_nopython_pipeline(self.state)
         library = _Helper if state.flags.forceinline else _Kernel
