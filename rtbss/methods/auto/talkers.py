@@ -11,7 +11,7 @@ from rtbss.dsp.reader import Reader, resampled
 from rtbss.dsp.threads import thread_count, together
 from rtbss.methods.auto.first_pass import FirstPass, completed, first_passes
 from rtbss.methods.auto.refinement import Stretch, refine
-from rtbss.methods.auto.spurious import ghosts
+from rtbss.methods.auto.spurious import ghosts, speaks
 from rtbss.methods.auto.treble import Bands, low_rate
 from rtbss.methods.common.options import Progress, no_progress
 from rtbss.methods.common.tracks import derive_tracks
@@ -52,10 +52,18 @@ class _Chunk:
         faint = powers[~real].sum() < _FAINT_GHOSTS * powers[real].min()
         return first, estimates[:, real] if faint else self._refine(first, progress=no_progress)
 
+    def _without_noises(self, first: FirstPass, estimates: np.ndarray) -> tuple[FirstPass, np.ndarray]:
+        """There is no second fit: a noise is best cancelled by a model of its own."""
+        sources = zip(estimates[:, :, 0].T, first.sightings, strict=True)
+        kept = np.array([speaks(source, seen.times, self.low.rate) for source, seen in sources], bool)
+        return (first, estimates) if kept.all() else (first.keeping(kept), estimates[:, kept])
+
     def separated(self, first: FirstPass, progress: Progress) -> Piece:
         settings, low = self._settings, self._refine(first, progress=progress)
         if len(first.ids) > 1 and not settings.sources:
             first, low = self._without_ghosts(first, low)
+        if not (settings.sources or settings.sounds):
+            first, low = self._without_noises(first, low)
         mics = None if settings.array is None else load_array(settings.array).mics
         estimates, tracks = together(
             partial(self._bands.completed, low, first.poses, settings.linear),
