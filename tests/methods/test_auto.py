@@ -5,7 +5,7 @@ from scipy import signal
 import rtbss
 from rtbss.dsp.reader import Reader
 from rtbss.methods import auto, stream
-from rtbss.methods.auto.spurious import ghosts
+from rtbss.methods.auto.spurious import ghosts, speaks
 from rtbss.methods.common.panning import pan_positions
 from rtbss.methods.common.pieces import collect
 from tests.support.measures import gains, match, si_sdr
@@ -192,3 +192,13 @@ def test_two_threads_give_the_same_bits_as_one(monkeypatch):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         results.append(rtbss.separate(room.mix, room.rate, iterations=2).sources)
     assert np.array_equal(*results)
+
+
+@pytest.mark.parametrize("gain", [1e-9, 1e3])
+def test_a_noise_is_no_talker_unless_someone_speaks_from_its_place(gain):
+    rate, times = 16000, np.arange(0.25, 12, 0.25)
+    noise = np.random.default_rng(0).normal(size=12 * rate).astype(np.float32)
+    noise *= 1.2 + np.sin(np.arange(len(noise)) * 3 / rate, dtype=np.float32)
+    voice = talkers(1, 12)[:, 0] * (np.arange(len(noise)) > 9 * rate)
+    assert not speaks(gain * noise, times, rate)
+    assert speaks(gain * (noise + 3 * voice / voice[9 * rate :].std()), times, rate)

@@ -9,6 +9,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from rtbss.dsp.blur import blur_bins
 from rtbss.dsp.threads import WIDE, in_parallel, over_tiles
 from rtbss.dsp.tiles import to_tiles
 from rtbss.inference.cacgmm import Cacgmm
@@ -30,11 +31,12 @@ from rtbss.methods.common.masks import put_in_order
 from rtbss.methods.common.options import Progress
 from rtbss.methods.common.spectra import Spectra
 
-_QUIET = 0.05  # of the guesses' power: the most that they may leave over, for a stretch to be clustered
+_QUIET = 0.1  # of the guesses' power: the most that they may leave over, for a stretch to be clustered
 _CLUSTERING_FRAME_MS = 384.0
 _STILL_FRAME_MS, _MOVING_FRAME_MS = 768.0, 384.0  # of the final model: as long as a room's response, if data allow
 _FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter frames, to have this many end to end
-_FIRST_BLUR, _LAST_BLUR, _NARROWING = 20, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
+_FIRST_BLUR, _LAST_BLUR, _NARROWING = 9, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
+_PULL = 0.1  # of the variances towards the guesses' in each round, if anyone moves: a pose has few frames of its own
 _ABSENT = 0.05  # the gain on a guess where the engine did not hear its source
 _LEAST_SHARE = 1e-4  # from which the model can still bring back speech that the engine missed
 
@@ -97,6 +99,10 @@ def _first_masks(powers: np.ndarray) -> None:
     powers /= powers.sum(2, keepdims=True)
 
 
+def _pull(variances: np.ndarray, guessed: np.ndarray) -> None:
+    variances *= np.exp(np.log(guessed / variances) * np.float32(_PULL))
+
+
 def _recluster(stretch: Stretch, first: FirstPass, frame_ms: float) -> np.ndarray:
     """Better guesses at sources that hold still. Each bin is clustered afresh, so the guesses' swapped bands go."""
     stage, guesses = stretch.stage(frame_ms), first.guesses
@@ -144,8 +150,11 @@ def refine(
     masks = stage.powers(np.vstack([guesses.T, audio[:, 0] - guesses @ ones]).T)
     over_tiles(_first_masks, (masks,))
     model = PosedGaussian(stage.white, masks, first.poses(stage.spectra.times))
+    guessed = blur_bins(model.variances, _LAST_BLUR) if first.moving else None
     for iteration in range(iterations):
         model.update(max(_FIRST_BLUR * _NARROWING**iteration, _LAST_BLUR))
+        if guessed is not None:
+            over_tiles(_pull, (model.variances, guessed))
         progress((iteration + 1) / iterations)
     if linear:
         model.variances[:] = model.variances.mean(1, keepdims=True)
