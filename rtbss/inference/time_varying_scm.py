@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rtbss.dsp.blur import blur_bins
-from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, solve, solve_noisy, trace
+from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, solve_noisy, trace
 from rtbss.dsp.simd.jit import inline, kernel
-from rtbss.dsp.simd.lanes import LANES, Lanes, maximum, minimum, pair, splat, total, where_above
+from rtbss.dsp.simd.lanes import LANES, Lanes, maximum, minimum, splat, total, where_above
 from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch, reals
 from rtbss.dsp.threads import over_tiles
 from rtbss.dsp.tiles import zeros
+from rtbss.inference.covariance_step import step_covariance
 from rtbss.inference.iterative_projection import combine
 
 NOISE = 1e-6  # added to the diagonal of S, where the data are white
@@ -55,27 +56,13 @@ def _solve_point(
 
 @inline
 def _move(r: View, upper: View, lower: View, factor: View, root: View, vectors: View) -> None:
-    """R = G R G^H with G = I + step (upper + lower)^-1 (upper - lower). The sums are spoilt.
-
-    G is applied to the Cholesky factor of R, as no rounding can then make R indefinite.
-    """
+    """R = G R G^H with G = I + step (upper + lower)^-1 (upper - lower). The sums are spoilt."""
     size = factor.shape[0]
-    column, change = vectors[0], vectors[1]
     cholesky(r, _LOADING, root)
     for i in range(size * size):
         upper[i], lower[i] = _STEP * (upper[i] - lower[i]), upper[i] + lower[i]
-        r[i] = 0.0
     cholesky(lower, 10 * _LOADING, factor)
-    for k in range(size):
-        for m in range(size):
-            column[m] = root[m, k] if m > k else pair(0.0, 0.0)
-        column[k] = 1.0 / root[k, k].real
-        multiply(upper, column, change)
-        solve(factor, change)
-        for m in range(size):
-            column[m] += change[m]
-        outer(column, lower)
-        add_scaled(r, splat(1.0), lower)
+    step_covariance(r, root, upper, factor, lower, vectors)
     load = trace(r, size) * (10 * _LOADING / size) + 1e-12
     for m in range(size):
         r[m * size + m] += load

@@ -11,11 +11,12 @@ where U = sum_t v_k z z^H and L = sum_t v_k S^-1 over the frames at hand.
 
 import numpy as np
 
-from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, multiply, outer, solve, solve_noisy
+from rtbss.dsp.hermitian import add_scaled, cholesky, dot, invert, outer, solve_noisy
 from rtbss.dsp.simd.jit import inline, kernel
-from rtbss.dsp.simd.lanes import Lanes, abs2, exp, log, maximum, minimum, pair, splat
+from rtbss.dsp.simd.lanes import Lanes, abs2, exp, log, maximum, minimum, splat
 from rtbss.dsp.simd.shuffles import one_apart, two_apart
 from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch, reals
+from rtbss.inference.covariance_step import step_covariance
 from rtbss.stream.cacgmm import FADE, LOADING, MOTION_FADE, normalise, prior_covariance, turn
 
 _LEAST_SHARE = 1e-4  # of a point's power, for any class
@@ -50,9 +51,8 @@ def solve_point(x: View, r: View, v: View, classes: np.ndarray, s: View, factor:
 
 @inline
 def _move(r: View, upper: View, lower: View, pace: np.ndarray, factor: View, root: View, vectors: View) -> None:
-    """R = G R G^H. G is applied to the Cholesky factor of R, as no rounding can then make R indefinite."""
+    """R = G R G^H. The sums are spoilt."""
     size = factor.shape[0]
-    column, change = vectors[0], vectors[1]
     cholesky(r, LOADING, root)
     for m in range(size):
         for n in range(m + 1):
@@ -60,18 +60,8 @@ def _move(r: View, upper: View, lower: View, pace: np.ndarray, factor: View, roo
     invert(factor, r)
     for i in range(size * size):
         upper[i], lower[i] = pace[STEP] * (upper[i] - lower[i]), upper[i] + lower[i] + pace[DAMPING] * r[i]
-        r[i] = 0.0
     cholesky(lower, LOADING, factor)
-    for k in range(size):
-        for m in range(size):
-            column[m] = root[m, k] if m > k else pair(0.0, 0.0)
-        column[k] = 1.0 / root[k, k].real
-        multiply(upper, column, change)
-        solve(factor, change)
-        for m in range(size):
-            column[m] += change[m]
-        outer(column, lower)
-        add_scaled(r, splat(1.0), lower)
+    step_covariance(r, root, upper, factor, lower, vectors)
     normalise(r, size)
 
 
