@@ -10,7 +10,15 @@ import argparse
 from pathlib import Path
 
 from benchmarks.scoring import load_scene, scene_folders
-from benchmarks.speed import engine, files, grid, peers, startup
+from benchmarks.speed import engine, files, grid, startup
+
+
+def _peers():
+    """Only these need all of the `bench` extra."""
+    from benchmarks.speed import peers
+
+    return peers
+
 
 # Those that read the wall clock come first.
 PARTS = {
@@ -21,7 +29,7 @@ PARTS = {
     "engine": engine.figures,
     "large": engine.large,
     "narrow": engine.narrow,
-    "peers": peers.figures,
+    "peers": lambda: _peers().figures(),
     "growth": grid.growth,
 }
 
@@ -52,7 +60,8 @@ def main() -> None:
         entries = [entry for entry in grid.ENTRIES if entry.startswith(tuple(args.entries or [""]))]
         lines = grid.table(entries, *(getattr(args, name) for name in grid.AXES))
     else:
-        lines = peers.table([load_scene(f) for f in scene_folders(args.scenes, args.names)], args.pairs, args.seconds)
+        scenes = [load_scene(folder) for folder in scene_folders(args.scenes, args.names)]
+        lines = _peers().table(scenes, args.pairs, args.seconds)
     for line in lines:
         print(line, flush=True)
 
