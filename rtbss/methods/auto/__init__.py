@@ -18,6 +18,7 @@ from rtbss.limits import MAX_WHOLE_SAMPLES
 from rtbss.methods import sca
 from rtbss.methods.auto.by_gain import by_gain
 from rtbss.methods.auto.talkers import talkers, with_tracks
+from rtbss.methods.auto.treble import low_rate, lowered
 from rtbss.methods.common import chunks
 from rtbss.methods.common.bleed import without_bleed
 from rtbss.methods.common.counting import count_talkers
@@ -52,10 +53,13 @@ def _one_channel(audio: Reader, settings: Settings, seed: int, progress: Progres
 
 
 def _without_delays(
-    audio: Reader, settings: Settings, owners: dict[int, float], seed: int
+    audio: Reader, rate: int, settings: Settings, owners: dict[int, float], seed: int
 ) -> tuple[Callable[[np.ndarray], Separation], str] | None:
-    """If levels tell the sources apart better than delays do: how to separate a chunk, and a line for the user."""
-    rate, given, images, unknown = audio.rate, settings.sources, settings.images, settings.array is None
+    """If levels tell the sources apart better than delays do: how to separate a chunk, and a line for the user.
+
+    The chunks are at `rate`; `audio` may have been lowered from that.
+    """
+    given, images, unknown = settings.sources, settings.images, settings.array is None
     if audio.channels == 1:
         note = "There is one microphone, and timbre cannot keep talkers apart for so long: it is written as one source."
         return lambda samples: Separation(samples, samples[:, :, None] if images else None), note
@@ -72,7 +76,7 @@ def _without_delays(
     directions = gain_directions(audio)
     if (count := len(directions.gains)) < (given or 1):
         return None
-    blurred = directions.coincident or imaginary_coherence(excerpts(audio), rate) < DELAYED
+    blurred = directions.coincident or imaginary_coherence(excerpts(audio), audio.rate) < DELAYED
     if not blurred and count_talkers(audio, None, settings.slots) >= min(count, settings.slots):
         return None
     cause = "The microphones are coincident" if directions.coincident else "The delays are blurred, as by a lossy codec"
@@ -123,9 +127,11 @@ def separate_blocks(
     edges, spans = chunks.plan(audio, chunk_seconds)
     if channels == 1 and (sources or length <= _LONGEST_BY_TIMBRE * rate):
         return iter([_one_channel(audio, settings, seed, progress)])
-    if way := _without_delays(audio, settings, owners or {}, seed):
+    low = lowered(audio.whole(), rate) if len(spans) == 1 and channels > 1 else None
+    judged = audio if low is None else Reader.of(low, low_rate(rate))
+    if way := _without_delays(judged, rate, settings, owners or {}, seed):
         return chunks.joined(_in_fixed_order(audio, spans, *way, progress), edges, rate)
-    return chunks.joined(talkers(audio, spans, settings, iterations, seed, progress), edges, rate)
+    return chunks.joined(talkers(audio, low, spans, settings, iterations, seed, progress), edges, rate)
 
 
 def separate(

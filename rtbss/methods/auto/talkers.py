@@ -38,9 +38,11 @@ def with_tracks(piece: Piece, tracks: Sequence[Snapshot], rate: int, notes: tupl
 class _Chunk:
     """`samples` (samples, microphones) from sample `start` of the recording on."""
 
-    def __init__(self, samples: np.ndarray, start: int, rate: int, settings: Settings, iterations: int) -> None:
+    def __init__(
+        self, samples: np.ndarray, low: np.ndarray | None, start: int, rate: int, settings: Settings, iterations: int
+    ) -> None:
         self._reference, self._start, self._rate, self._settings = samples[:, 0], start, rate, settings
-        self._bands = Bands(samples, rate)
+        self._bands = Bands(samples, rate, low)
         self.low = Stretch(self._bands.low, low_rate(rate))
         self._refine = partial(refine, self.low, iterations=iterations, images=settings.images, linear=settings.linear)
 
@@ -79,17 +81,28 @@ class _Chunk:
 
 
 def talkers(
-    audio: Reader, spans: list[tuple[int, int]], settings: Settings, iterations: int, seed: int, progress: Progress
+    audio: Reader,
+    lowered: np.ndarray | None,
+    spans: list[tuple[int, int]],
+    settings: Settings,
+    iterations: int,
+    seed: int,
+    progress: Progress,
 ) -> Iterator[Piece]:
-    """The engine runs on one core, a chunk ahead. Only one thread at a time may read, so each chunk is read first."""
+    """The engine runs on one core, a chunk ahead. Only one thread at a time may read, so each chunk is read first.
+
+    `lowered` is all of `audio` at `low_rate`, if it is in memory.
+    """
     rate = low_rate(audio.rate)
     grid = audio.rate // math.gcd(audio.rate, rate)  # samples between instants that both rates share
     spans = [(start - start % grid, stop) for start, stop in spans]
-    low = replace(resampled(audio, rate), length=audio.length * rate // audio.rate)
-    engine = first_passes(low, settings, [(a * rate // audio.rate, b * rate // audio.rate) for a, b in spans])
+    low = resampled(audio, rate) if lowered is None else Reader.of(lowered, rate)
+    low_spans = [(start * rate // audio.rate, stop * rate // audio.rate) for start, stop in spans]
+    engine = first_passes(replace(low, length=audio.length * rate // audio.rate), settings, low_spans)
 
     def opened(number: int, samples: np.ndarray, waiting: bool = False) -> _Chunk:
-        chunk = _Chunk(samples, spans[number][0], audio.rate, settings, iterations)
+        own = None if lowered is None else lowered[slice(*low_spans[number])]
+        chunk = _Chunk(samples, own, spans[number][0], audio.rate, settings, iterations)
         if waiting and thread_count() > 1:
             chunk.low.prepare()
         return chunk

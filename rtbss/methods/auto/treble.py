@@ -43,13 +43,19 @@ def _resampled(audio: np.ndarray, rate: int, to: int, length: int) -> np.ndarray
     return result.T.reshape(length, *audio.shape[1:])
 
 
-class Bands:
-    """`audio` (samples, microphones) as `low`, at `low_rate`, and the treble that this lacks."""
+def lowered(audio: np.ndarray, rate: int) -> np.ndarray:
+    """`audio` (samples, microphones) at `low_rate`."""
+    if rate == low_rate(rate):
+        return audio
+    return np.ascontiguousarray(_resampled(audio, rate, LOW_RATE, len(audio) * LOW_RATE // rate))
 
-    def __init__(self, audio: np.ndarray, rate: int) -> None:
-        self._rate, self._length, self.low = rate, len(audio), audio
+
+class Bands:
+    """`audio` (samples, microphones) as `low`, which is `lowered` from it unless given, and the treble that is left."""
+
+    def __init__(self, audio: np.ndarray, rate: int, low: np.ndarray | None = None) -> None:
+        self._rate, self._length, self.low = rate, len(audio), lowered(audio, rate) if low is None else low
         if rate != low_rate(rate):
-            self.low = np.ascontiguousarray(_resampled(audio, rate, LOW_RATE, len(audio) * LOW_RATE // rate))
             treble = audio - _resampled(self.low, LOW_RATE, rate, len(audio))
             self._spectra = Spectra.of(treble, rate, _FRAME_MS, overlap=_OVERLAP, flatten=True, lowest=_TREBLE_HERTZ)
             self._white, self._colour = whiten(self._spectra.tiles, MOST_COMPONENTS)
