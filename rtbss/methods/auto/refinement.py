@@ -35,6 +35,7 @@ _QUIET = 0.1  # of the guesses' power: the most that they may leave over, for a 
 _CLUSTERING_FRAME_MS = 384.0
 _STILL_FRAME_MS, _MOVING_FRAME_MS = 768.0, 384.0  # of the final model: as long as a room's response, if data allow
 _FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter frames, to have this many end to end
+_AMPLE_SECONDS = 25  # from which clustering has enough frames at half the overlap
 _FIRST_BLUR, _LAST_BLUR, _NARROWING = 9, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
 _PULL = 0.1  # of the variances towards the guesses' in each round, if anyone moves: a pose has few frames of its own
 _ABSENT = 0.05  # the gain on a guess where the engine did not hear its source
@@ -53,8 +54,9 @@ def _foreground(power: np.ndarray) -> np.ndarray:
 class _Stage:
     """A stretch, transformed and whitened on frames of one length."""
 
-    def __init__(self, audio: np.ndarray, rate: int, frame_ms: float) -> None:
-        spectra, self.frame_ms = Spectra.of(audio, rate, frame_ms, flatten=True), frame_ms
+    def __init__(self, audio: np.ndarray, rate: int, frame_ms: float, overlap: int) -> None:
+        self._transform = partial(Spectra.of, rate=rate, frame_ms=frame_ms, overlap=overlap)
+        spectra = self._transform(audio, flatten=True)
         self.white, self.colour = whiten(spectra.tiles, MOST_COMPONENTS)
         self.spectra = replace(spectra, tiles=self.white)
         self.foreground = cache(partial(_foreground, total_powers(spectra.tiles)[:, :, None]))
@@ -66,7 +68,7 @@ class _Stage:
             powers *= gains[:, None, None]
             powers += 1e-12
 
-        own = Spectra.of(signals, self.spectra.rate, self.frame_ms)
+        own = self._transform(signals)
         powers = channel_powers(own.tiles)
         over_tiles(rescale, (powers, to_tiles((own.scale / self.spectra.scale) ** 2)), least=WIDE)
         return powers
@@ -77,14 +79,18 @@ class Stretch:
 
     def __init__(self, audio: np.ndarray, rate: int) -> None:
         self.audio, self.rate = audio, rate
-        self.stage = cache(partial(_Stage, audio, rate))
+        self._stage = cache(partial(_Stage, audio, rate))
+
+    def stage(self, frame_ms: float, rough: bool = False) -> _Stage:
+        """A `rough` one may have half the frames."""
+        return self._stage(frame_ms, 2 if rough and len(self.audio) >= _AMPLE_SECONDS * self.rate else 4)
 
     def prepare(self) -> None:
         """Make what `refine` usually needs. It is work for a core that would otherwise wait for the first pass."""
         if len(self.audio) >= _FEWEST_FRAMES * _STILL_FRAME_MS / 1000 * self.rate:
             self.stage(_STILL_FRAME_MS)
             for frame_ms in _CLUSTERING_FRAME_MS, _CLUSTERING_FRAME_MS / 2:
-                self.stage(frame_ms).foreground()
+                self.stage(frame_ms, rough=True).foreground()
 
 
 def _matches(masks: np.ndarray, model: np.ndarray) -> np.ndarray:
@@ -105,14 +111,15 @@ def _pull(variances: np.ndarray, guessed: np.ndarray) -> None:
 
 def _recluster(stretch: Stretch, first: FirstPass, frame_ms: float) -> np.ndarray:
     """Better guesses at sources that hold still. Each bin is clustered afresh, so the guesses' swapped bands go."""
-    stage, guesses = stretch.stage(frame_ms), first.guesses
+    stage, guesses = stretch.stage(frame_ms, rough=True), first.guesses
     # Clustering has no class for noise, so it is kept from the pauses.
     speech = first.presence(stage.spectra.times).max(1)[:, None, None]
     guessed = stage.powers(guesses)
     loudness = np.einsum("itnl->tn", guessed)
     guessed /= guessed.sum(2, keepdims=True)
     # A source is expected only within a few seconds of where the guesses have it.
-    presence = maximum_filter1d(loudness / loudness.sum(1, keepdims=True), round(8000 / frame_ms), axis=0)
+    reach = round(2 * stretch.rate / stage.spectra.hop)
+    presence = maximum_filter1d(loudness / loudness.sum(1, keepdims=True), reach, axis=0)
     tiles = stage.white[:, :, : max(guesses.shape[1], 2)] * speech[..., None]  # see `masks.principal`
     masks = guessed + np.float32(0.01)
     Cacgmm(tiles, masks).fit_bins(15, gates=np.clip(presence / 0.3, 0.01, 1) ** 2)
