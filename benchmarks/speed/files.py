@@ -24,10 +24,11 @@ def auto() -> Iterator[Figure]:
 
 
 def transcript() -> Iterator[Figure]:
-    """It needs the `transcribe` extra, and the default model already fetched."""
+    """It needs the `transcribe` extra, and the default model already fetched; or RTBSS_WHISPER naming its folder."""
     with tempfile.TemporaryDirectory() as work:
         rtbss.simulate(3, "respeaker-usb", kind="talk", seconds=600, seed=SEED).save(Path(work, "scene"))
         words = [sys.executable, "-m", "rtbss", "transcribe", "scene/mix.wav", "-o", "out"]
+        words += ["--model", model] if (model := os.environ.get("RTBSS_WHISPER")) else []
         environment, began = os.environ | dict.fromkeys(THREAD_SETTINGS, str(CORES)), time.perf_counter()
         subprocess.run(words, cwd=work, env=environment, stdout=subprocess.DEVNULL, check=True)
         seconds = time.perf_counter() - began
