@@ -3,6 +3,7 @@
 guesses -> (if quiet and still: bin-wise clustering, alignment) -> local Gaussian model -> Wiener filter
 """
 
+import math
 from dataclasses import replace
 from functools import cache, partial
 
@@ -28,7 +29,7 @@ from rtbss.inference.whitening import (
 )
 from rtbss.methods.auto.first_pass import FirstPass
 from rtbss.methods.common.masks import put_in_order
-from rtbss.methods.common.options import Progress
+from rtbss.methods.common.options import Progress, no_progress
 from rtbss.methods.common.spectra import Spectra
 
 _QUIET = 0.1  # of the guesses' power: the most that they may leave over, for a stretch to be clustered
@@ -38,6 +39,7 @@ _FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter fr
 _AMPLE_SECONDS = 25  # from which clustering has enough frames at half the overlap
 _FIRST_BLUR, _LAST_BLUR, _NARROWING = 9, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
 _PULL = 0.1  # of the variances towards the guesses' in each round, if anyone moves: a pose has few frames of its own
+_LOSS_SECONDS, _SURE_SPEECH = 3, 0.7  # a stretch in which the guesses have this share of the power is speech
 _ABSENT = 0.05  # the gain on a guess where the engine did not hear its source
 _LEAST_SHARE = 1e-4  # from which the model can still bring back speech that the engine missed
 
@@ -109,6 +111,19 @@ def _pull(variances: np.ndarray, guessed: np.ndarray) -> None:
     variances *= np.exp(np.log(guessed / variances) * np.float32(_PULL))
 
 
+def _hold_back_rest(variances: np.ndarray, covariances: np.ndarray, guessed: np.ndarray) -> None:
+    """Cap the power of the last class at twice what was guessed."""
+    scale = covariances[:, variances.shape[2] - 1, :: math.isqrt(covariances.shape[2]) + 1].mean(1, keepdims=True)
+    np.minimum(variances[:, :, -1], 2 * guessed[:, :, -1] / scale, out=variances[:, :, -1])
+
+
+def _loses_speech(reference: np.ndarray, heard: np.ndarray, kept: np.ndarray, rate: int) -> bool:
+    """Whether, in some stretch that is mostly what the engine `heard`, under half of that is `kept`."""
+    starts = np.arange(0, max(len(reference) - _LOSS_SECONDS * rate, 0) + 1, _LOSS_SECONDS * rate)
+    whole, before, after = (np.add.reduceat(reference * x.astype(float), starts) for x in (reference, heard, kept))
+    return bool(((before > _SURE_SPEECH * whole) & (after < before / 2)).any())
+
+
 def _recluster(stretch: Stretch, first: FirstPass, frame_ms: float) -> np.ndarray:
     """Better guesses at sources that hold still. Each bin is clustered afresh, so the guesses' swapped bands go."""
     stage, guesses = stretch.stage(frame_ms, rough=True), first.guesses
@@ -154,15 +169,23 @@ def refine(
         guesses = (guesses + sum(in_parallel(partial(_recluster, stretch, first), (longer / 2, longer)))) / 3
     guesses = guesses * np.maximum(presence, _ABSENT).repeat(step, 0)[: len(audio)]
     stage = stretch.stage(min(affordable, _MOVING_FRAME_MS if first.moving else _STILL_FRAME_MS))
-    masks = stage.powers(np.vstack([guesses.T, audio[:, 0] - guesses @ ones]).T)
-    over_tiles(_first_masks, (masks,))
-    model = PosedGaussian(stage.white, masks, first.poses(stage.spectra.times))
-    guessed = blur_bins(model.variances, _LAST_BLUR) if first.moving else None
-    for iteration in range(iterations):
-        model.update(max(_FIRST_BLUR * _NARROWING**iteration, _LAST_BLUR))
-        if guessed is not None:
-            over_tiles(_pull, (model.variances, guessed))
-        progress((iteration + 1) / iterations)
-    if linear:
-        model.variances[:] = model.variances.mean(1, keepdims=True)
-    return stage.spectra.audio(model.images(stage.colour[:, : None if images else 1], count))
+
+    def fit(held: bool, progress: Progress) -> np.ndarray:
+        masks = stage.powers(np.vstack([guesses.T, audio[:, 0] - guesses @ ones]).T)
+        over_tiles(_first_masks, (masks,))
+        model, moving = PosedGaussian(stage.white, masks, first.poses(stage.spectra.times)), first.moving
+        guessed = blur_bins(model.variances, _LAST_BLUR) if moving or held else masks[:0]
+        for iteration in range(iterations):
+            model.update(max(_FIRST_BLUR * _NARROWING**iteration, _LAST_BLUR))
+            if held:
+                over_tiles(_hold_back_rest, (model.variances, model.covariances, guessed))
+            if moving:
+                over_tiles(_pull, (model.variances, guessed))
+            progress((iteration + 1) / iterations)
+        if linear:
+            model.variances[:] = model.variances.mean(1, keepdims=True)
+        return stage.spectra.audio(model.images(stage.colour[:, : None if images else 1], count))
+
+    estimates = fit(False, progress)
+    # The rest can take speech that the talkers' covariances fit badly, as where a dead microphone was rebuilt.
+    return fit(True, no_progress) if _loses_speech(audio[:, 0], heard, estimates[:, :, 0] @ ones, rate) else estimates
