@@ -11,6 +11,7 @@ _SHORTEST_SECONDS = 0.07  # to look at
 _FIRST_LOOKS = 12  # at sound, with no rest between them
 _CLEAR_LOOKS = 4  # or only so many, if all channels agree in each, and it shows delays
 _REST_SECONDS, _DOUBT_SECONDS = 10.0, 0.75  # between later looks; and after one that shows nothing
+_RETURN_SECONDS = 0.5  # until a gap has left the engine's frames and filters
 _SURPRISE = 0.65  # change in the low-band correlation of two channels that calls for a look at once
 _SURE_LOOKS, _UNSURE_LOOKS, _MISFIT_LOOKS = 2, 6, 6
 _MOST_CHANGES = 3  # of a kind; more often, it is the talkers who change, as with lapels or microphones far apart
@@ -51,6 +52,7 @@ class WiringCheck:
     def __init__(self, rate: int, microphones: int, columns: list[int], positions: np.ndarray | None) -> None:
         self._rate, self._microphones, self._columns, self._positions = rate, microphones, columns, positions
         self.deaf: set[int] = set()
+        self.cut_off: dict[int, float] = {}  # rows that have lately been constant: the seconds until they may return
         self.skewed: set[int] = set()  # why some are among those
         self.geometry_fits, self.has_delays = True, True
         self.sounds = 0  # looks at sound so far
@@ -121,7 +123,15 @@ class WiringCheck:
     def watch(self, latest: np.ndarray, rows: list[int]) -> Alignment | None:
         """Take the `latest` 80 ms or so. In a compact array, one look is enough to undo a sudden change of sign."""
         self._disturbed = False
-        if not self._compact or self._changed(latest)[0] < _SURPRISE or self.given_up or not self._is_loud(latest):
+        if not (self._compact or self.cut_off):
+            return None
+        fall, powers = self._changed(latest)[0], self._powers.tolist()
+        if self.cut_off or 0 in powers:
+            seconds = latest.shape[1] / self._rate
+            self.cut_off = {row: left - seconds for row, left in self.cut_off.items() if left > seconds}
+            if 2 * powers.count(0) < len(powers):
+                self.cut_off |= {row: _RETURN_SECONDS for row, power in enumerate(powers) if not power}
+        if fall < _SURPRISE or self.given_up or not self._is_loud(latest):
             return None
         look = Coherence(latest, self._rate)
         if len(rows := [row for row in rows if not look.flat[row]]) < 2:

@@ -83,9 +83,13 @@ class InputMonitor:
 
     def watch(self, latest: np.ndarray) -> None:
         """Glance at the long hop just admitted, so that a sudden fault teaches nothing. It may put signs right."""
-        judging = self._judging and self._admitted - latest.shape[1] >= self._corrected
-        if judging and (change := self._wiring.watch(latest, self.rows)):
+        if not self._judging or self._admitted - latest.shape[1] < self._corrected:
+            return
+        before = len(self._wiring.cut_off)
+        if change := self._wiring.watch(latest, self.rows):
             self._follow(change, latest)
+        if len(self._wiring.cut_off) > before:
+            self._choose_rows(latest)
 
     def inspect(self, segment: np.ndarray) -> None:
         """Look at a segment that was just admitted, or at its beginning: (rows, samples). It may put signs right."""
@@ -96,7 +100,7 @@ class InputMonitor:
             faults = self._check.process(microphones) if whole else self._check.faults
             rows = [row for row in range(self._microphones) if row not in faults]
             self._follow(self._wiring.process(segment, rows), segment)
-            self._choose_rows({row: self._cause(row, segment) for row in self._wiring.deaf} | self._check.faults)
+            self._choose_rows(segment)
         if self._heard and not self.settled:
             sure = self._wiring.sounds > 1 and not self._wiring.pending
             self.settled = sure or not self._judging or self._admitted > _SETTLING_SECONDS * self._rate
@@ -112,7 +116,7 @@ class InputMonitor:
         wiring, before = self._wiring, self._alignment
         if isinstance(change, list):
             self._wire(self._columns[change].tolist())
-            self.settled = False
+            segment[:], self.settled = segment[change], False  # the engine has yet to learn from it
             self._say_once(findings.rewired(self.numbers, (self._columns[self._microphones :] + 1).tolist()).text)
         elif wiring.given_up and not before.trivial:
             self._correct(Alignment.none(len(segment)))
@@ -130,7 +134,9 @@ class InputMonitor:
         if not wiring.has_delays:
             self._say_once(findings.NO_DELAYS)
 
-    def _choose_rows(self, faults: dict[int, str]) -> None:
+    def _choose_rows(self, segment: np.ndarray) -> None:
+        faults = {row: self._cause(row, segment) for row in self._wiring.deaf}
+        faults |= dict.fromkeys(self._wiring.cut_off, DEAD) | self._check.faults
         rows = [row for row in range(self._microphones) if row not in faults]
         named = {self.numbers[row]: reason for row, reason in faults.items()}
         if named.keys() - self.left_out.keys():

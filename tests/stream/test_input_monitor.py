@@ -86,6 +86,14 @@ def test_an_inverted_channel_is_soon_put_right(start, seconds):
     assert watched.warnings == ("channel 1 is inverted in polarity; that was corrected",)
 
 
+def test_a_microphone_that_is_cut_off_is_left_out_at_once_and_taken_back_after_the_gap_has_passed():
+    audio = ROOM.mix.copy()
+    audio[SEGMENT * 20 + HOP : SEGMENT * 24, 2] = 0
+    rows = Watched(audio).rows
+    assert rows[19:21] == [[0, 1, 2, 3], [0, 1, 3]]
+    assert rows[25:27] == [[0, 1, 3], [0, 1, 2, 3]]
+
+
 def test_the_others_wait_for_channels_that_slip_whatever_the_block_size():
     audio = from_then_on(ROOM.mix, 5.3, late(ROOM.mix, (2, 3), 77))
     watched = Watched(audio)
