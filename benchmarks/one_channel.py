@@ -1,8 +1,8 @@
 """One-channel separation beside librosa's HPSS, and NMF's speed beside scikit-learn's.
 
-OMP_NUM_THREADS=1 python -m benchmarks.one_channel SPEECH_FOLDER MUSIC_FOLDER
+OMP_NUM_THREADS=1 python -m benchmarks.one_channel SPEECH_FOLDER MUSIC_FOLDER [--stems FOLDER]
 
-Music clips named loop* are drums, and guit* and ambi* are pitched.
+Music clips named loop* are drums, and guit* and ambi* are pitched. `music_stems` makes the stems.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import librosa
 import numpy as np
+import soundfile as sf
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
@@ -21,6 +22,9 @@ from benchmarks.scoring import amari, gains, itakura_saito, match, si_sdr
 from rtbss.dsp.stft import stft
 from rtbss.inference.nmf_fitting import least_squares, multiplicative, start
 from rtbss.methods import bgs_nmf, nmf
+from rtbss.methods.common.drums import FRAME_SECONDS, drum_share
+from rtbss.methods.common.monaural import wiener
+from rtbss.methods.common.spectra import Spectra
 
 RATE, SECONDS, COMPONENTS = 44100, 8, 24
 OBJECTIVES = {  # ours by name: scikit-learn's solver and loss, and the divergence
@@ -30,21 +34,37 @@ OBJECTIVES = {  # ours by name: scikit-learn's solver and loss, and the divergen
 }
 
 
-def drums_and_pitched(music, random):
+def excerpts(music, stems, random):
+    """(family, references (samples, 2: drums, pitched))"""
+    for pair in product(audio_files(music, "loop*"), audio_files(music, "guit*", "ambi*")):
+        yield "clips", np.column_stack([clip(file, SECONDS, RATE, random) for file in pair])
+    for file in audio_files(stems) if stems else ():
+        yield file.stem.rpartition("-")[0], sf.read(file)[0]
+
+
+def by_the_prior(mix):
+    spectra = Spectra.of(mix, RATE, 1000 * FRAME_SECONDS)
+    share = drum_share(mix, RATE, spectra.times, spectra.frequencies)
+    return wiener(spectra, (share, 1 - share), images=False).sources
+
+
+def drums_and_pitched(music, stems, random):
     methods = {
         "HPSS": lambda mix, _: np.column_stack(librosa.effects.hpss(mix[:, 0])[::-1]),
         "bgs-nmf": lambda mix, _: bgs_nmf.separate(mix, RATE).sources,
+        "its prior alone": lambda mix, _: by_the_prior(mix),
         "nmf, in its best order": lambda mix, references: match(references, nmf.separate(mix, RATE).sources),
     }
-    rows = []
-    for pair in product(audio_files(music, "loop*"), audio_files(music, "guit*", "ambi*")):
-        references = np.column_stack([clip(file, SECONDS, RATE, random) for file in pair])
+    families, rows = [], []
+    for family, references in excerpts(music, stems, random):
         mix = references.sum(1, keepdims=True).astype(np.float32)
         runs = [timed(method, mix, references) for method in methods.values()]
         rows.append([(np.mean(si_sdr(references, out) - si_sdr(references, mix)), seconds) for out, seconds in runs])
-    print(f"drums and pitched, {len(rows)} pairs: SI-SDR gain in dB, mean, median and worst; times real time")
+        families.append(family)
+    print("SI-SDR gain in dB:", *dict.fromkeys(families), "then the mean and the worst of all; times real time")
     for name, (scores, seconds) in zip(methods, np.transpose(rows, (1, 2, 0)), strict=True):
-        figures = scores.mean(), np.median(scores), scores.min(), SECONDS / np.median(seconds)
+        means = [scores[np.array(families) == family].mean() for family in dict.fromkeys(families)]
+        figures = *means, scores.mean(), scores.min(), SECONDS / np.median(seconds)
         print(f"  {name:24}", *(f"{figure:6.1f}" for figure in figures), flush=True)
 
 
@@ -82,10 +102,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
     parser.add_argument("music", type=Path)
+    parser.add_argument("--stems", type=Path)
     args = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     random = np.random.default_rng(1)
-    drums_and_pitched(args.music, random)
+    drums_and_pitched(args.music, args.stems, random)
     two_voices(args.speech, random)
     nmf.separate(random.random((RATE, 1), np.float32), RATE, divergence="ls")
     files = audio_files(args.speech) + audio_files(args.music, "loop*", "guit*")

@@ -31,7 +31,7 @@ _KINDS: dict[SceneKind, tuple[float, list[int]]] = {  # how often each is drawn,
 }
 
 
-def _read(file: Path) -> np.ndarray:
+def read(file: Path) -> np.ndarray:
     audio, rate = sf.read(file, dtype="float32", always_2d=True)
     return soxr.resample(audio[:, 0], rate, RATE)
 
@@ -105,7 +105,7 @@ class Material:
         clips = {f"tunes {n}": music.render(SOUND_FONT, _TUNE_SECONDS, RATE, n) for n in range(_TUNES)}
         for file in sorted([*folder.glob("*/*.opus"), *SAMPLES.glob("*.flac")]):
             if not any(fnmatch(file.stem, pattern) for pattern in _LEFT_OUT):
-                clip = _read(file)
+                clip = read(file)
                 clips[f"{file.parent.name} {file.stem}"] = (
                     _without_pauses(clip) if "speakers" in file.parent.name else clip
                 )

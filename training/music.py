@@ -38,16 +38,26 @@ def _compose(seconds: float, rng: np.random.Generator) -> mido.MidiFile:
     for drum in rng.choice([36, 38, 42, *rng.integers(35, 82, 4)], rng.integers(6), replace=False):
         for start in np.flatnonzero(np.tile(rng.random(16) < rng.uniform(0.1, 0.6), bars)):
             note(_DRUMS, drum, start * _BEAT // 4, _BEAT // 4)
-    events.sort(key=lambda event: event[0])
+    return score_of(events)
+
+
+def score_of(events: list[tuple[int, mido.Message]], beat: int = _BEAT) -> mido.MidiFile:
+    """From messages at their times in ticks, of which `beat` make a beat."""
+    events = sorted(events, key=lambda event: event[0])
     waits = np.diff([0, *(time for time, _ in events)])
     track = mido.MidiTrack(message.copy(time=int(wait)) for (_, message), wait in zip(events, waits, strict=True))
-    return mido.MidiFile(ticks_per_beat=_BEAT, tracks=[track])
+    return mido.MidiFile(ticks_per_beat=beat, tracks=[track])
+
+
+def play(score: mido.MidiFile, font: Path, rate: int) -> np.ndarray:
+    """The left channel."""
+    with tempfile.TemporaryDirectory() as work:
+        file, audio = Path(work, "score.mid"), Path(work, "audio.wav")
+        score.save(file)
+        options = ["-qni", "-r", str(rate), "-O", "float", "-o", "synth.dynamic-sample-loading=1", "-F", audio]
+        subprocess.run(["fluidsynth", *options, font, file], check=True, capture_output=True)
+        return sf.read(audio, dtype="float32")[0][:, 0]
 
 
 def render(font: Path, seconds: float, rate: int, seed: int) -> np.ndarray:
-    with tempfile.TemporaryDirectory() as work:
-        score, audio = Path(work, "score.mid"), Path(work, "audio.wav")
-        _compose(seconds, np.random.default_rng(seed)).save(score)
-        options = ["-qni", "-r", str(rate), "-O", "float", "-o", "synth.dynamic-sample-loading=1", "-F", audio]
-        subprocess.run(["fluidsynth", *options, font, score], check=True, capture_output=True)
-        return sf.read(audio, dtype="float32")[0][: int(seconds * rate), 0]
+    return play(_compose(seconds, np.random.default_rng(seed)), font, rate)[: int(seconds * rate)]

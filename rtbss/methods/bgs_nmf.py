@@ -8,7 +8,8 @@ import numpy as np
 from rtbss.errors import InputError
 from rtbss.inference.bgs_nmf import Factors, sample
 from rtbss.inference.nmf_fitting import multiplicative, start
-from rtbss.methods.common.monaural import draw_factors, percussive_share, power_of, wiener
+from rtbss.methods.common.drums import drum_share
+from rtbss.methods.common.monaural import draw_factors, power_of, wiener
 from rtbss.methods.common.options import FrameMs, Progress, check_range, no_progress
 from rtbss.methods.common.spectra import Spectra
 from rtbss.results import Separation
@@ -16,7 +17,7 @@ from rtbss.results import Separation
 _COMPRESSION = 0.7  # the power of the magnitudes that is modelled; below 1, a kick drum does not take all the counts
 _COUNTS_PER_SECOND = 10_000
 _SHAPES = (20.0, 2.0)  # shared bases see every segment's counts, so their prior must be firmer
-_SHARPNESS = 1.5  # of the masks; a true Wiener filter would trust the model more than it deserves
+_TRUST = 0.5  # the power of the first guess in the masks: it follows quick notes that a few bases cannot
 _KEPT_EVERY = 2  # sweeps
 
 
@@ -69,7 +70,7 @@ def separate(
     random = np.random.default_rng(seed)
     spectra = Spectra.of(audio, rate, frame_ms)
     magnitudes = power_of(spectra) ** (_COMPRESSION / 2)
-    share = percussive_share(magnitudes, spectra)
+    share = drum_share(audio, rate, spectra.times, spectra.frequencies)
     sounding_seconds = magnitudes.any(1).sum() * spectra.hop / rate
     magnitudes *= float(_COUNTS_PER_SECOND * sounding_seconds / (magnitudes.sum(dtype=float) or 1))
     frames = harmonic_bases * max(1, round(segment_ms / 1000 * rate / spectra.hop / harmonic_bases))
@@ -90,7 +91,8 @@ def separate(
         "frequencies": spectra.frequencies,
         "times": spectra.times,
     }
-    powers = (part.reshape(-1, spectra.bins)[: spectra.frames] ** _SHARPNESS for part in (rhythm, harmony))
+    models = (part.reshape(-1, spectra.bins)[: spectra.frames] for part in (rhythm, harmony))
+    powers = (model * guess**_TRUST for model, guess in zip(models, (share, 1 - share), strict=True))
     return wiener(spectra, powers, images=images, notes=("source 1 is rhythmic, source 2 harmonic",), extras=extras)
 
 

@@ -8,6 +8,7 @@ import soxr
 import rtbss
 from rtbss.errors import InputError
 from rtbss.methods import bgs_nmf, nmf
+from rtbss.methods.common.drums import drum_share
 from tests.support import command
 from tests.support.measures import gains, si_sdr
 from tests.support.speech import speech
@@ -40,6 +41,24 @@ def test_bgs_nmf_writes_rhythm_first_and_harmony_second():
     result = rtbss.separate(mono(band()), RATE, "bgs-nmf")
     assert si_sdr(band(), result.sources).min() > 8
     assert si_sdr(mono(band())[:, 0], result.sources.sum(1)) > 60
+
+
+@pytest.mark.parametrize(("rate", "frame_ms"), [(8000, 93), (48000, 93), (16000, 46)])
+def test_bgs_nmf_tells_a_kick_drum_from_the_bass_notes_that_it_strikes_with(rate, frame_ms):
+    random, clock = np.random.default_rng(0), np.arange(rate // 2) / rate
+    kick = np.sin(2 * np.pi * (50 * clock - 3 * np.exp(-clock / 0.03))) * np.exp(-clock / 0.06)
+    pitches = 55 * 2 ** (random.choice([0, 3, 5, 7, 10], 12) / 12)
+    notes = [sum(np.sin(2 * np.pi * n * hertz * clock) / n for n in range(1, 5)) for hertz in pitches]
+    parts = np.column_stack([np.tile(kick, 12), np.ravel(notes * np.minimum(clock / 0.01, 1 - 2 * clock))])
+    parts = (0.05 * parts / parts.std(0)).astype(np.float32)
+    assert si_sdr(parts, bgs_nmf.separate(mono(parts), rate, frame_ms=frame_ms).sources).min() > 5
+
+
+def test_the_share_of_drums_does_not_depend_on_where_a_long_file_is_cut():
+    audio, hop, hertz = np.tile(mono(band()), (5, 1)), 384, np.arange(0, 8000, 100.0)
+    times = np.arange(900, 1100) * hop / RATE
+    later = drum_share(audio[600 * hop :], RATE, times - 600 * hop / RATE, hertz)
+    np.testing.assert_allclose(drum_share(audio, RATE, times, hertz), later, atol=0.01)
 
 
 @pytest.mark.parametrize(
