@@ -12,15 +12,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 import rtbss
+from benchmarks.intervals import feature_errors
 from benchmarks.speech_corpus import RATE, played, read, responses
-from rtbss.recognition.mel import MelBank
-from rtbss.recognition.uncertainty import Posterior, bands_of
 
-SECONDS, COEFFICIENTS, RANGE_DB = 10, 13, 40
+SECONDS = 10
 PAIRS = {"3 cm": [3, 4], "21 cm": [0, 7]}  # microphones of the line array
 SEATS = {3: [6, 8, 4], 4: [3, 5, 7, 2]}  # by the number of talkers
 KINDS, PROPAGATIONS = ("wiener", "variational"), ("taylor", "moments")
-BANK = MelBank(RATE)
 
 
 def mixtures(corpus):
@@ -40,16 +38,6 @@ def image_sdr(truth, estimates):
     return 10 * np.log10((truth**2).sum((0, 2))[:, None] / errors)
 
 
-def feature_errors(truth, estimate, posterior, propagation):
-    """The RMS error of the MFCCs in dB, and the share of them within the stated 95% interval."""
-    true = bands_of(BANK, truth)
-    sounding = true.levels > np.percentile(true.levels, 95) - RANGE_DB
-    stated = bands_of(BANK, estimate, posterior, propagation)[sounding].cepstra(0, COEFFICIENTS)
-    errors = stated.mean - true[sounding].cepstra(0, COEFFICIENTS).mean
-    within = errors**2 < 1.96**2 * np.einsum("tkk->tk", stated.covariance)
-    return 10 / np.log(10) * np.sqrt(np.mean(errors**2)), within.mean()
-
-
 def measure(images, options):
     figures = {}
     for kind in KINDS:
@@ -61,7 +49,7 @@ def measure(images, options):
         figures[f"{kind} sdr"] = float(sdr[talkers, outputs].mean())
         for propagation in PROPAGATIONS:
             errors = [
-                feature_errors(images[:, n, 0], result.sources[:, k], Posterior.among(result.extras, k), propagation)
+                feature_errors(images[:, n, 0], images[:, :, 0].sum(1), RATE, result, k, propagation)
                 for n, k in zip(talkers, outputs, strict=True)
             ]
             figures[f"{kind} {propagation}"] = np.mean(errors, 0).tolist()

@@ -32,7 +32,7 @@ from rtbss.settings import Settings
 RATE = 16000  # clips at higher rates are brought down to it: the features end at 7.6 kHz
 LONGEST_MINUTES = 30  # of one clip
 _SEPARATED_AT_ONCE = 60  # seconds
-_Sound = tuple[np.ndarray, Posterior | None]  # (samples,), and its uncertainty if it has been separated
+_Sound = tuple[np.ndarray, np.ndarray | None, Posterior | None]  # (samples,); if separated, its microphone and doubt
 
 
 class Listener:
@@ -70,15 +70,16 @@ class Listener:
         audio = audio - np.median(audio, axis=0)
         return audio / (abs(audio).max() or 1), reader.rate
 
-    def sounds(self, audio: np.ndarray, rate: int, path: Path) -> list[_Sound]:
+    def sounds(self, audio: np.ndarray, rate: int, path: Path, voice: bool) -> list[_Sound]:
         """A clip's one channel; or, part by part, the sound that is separated from its several."""
         if audio.shape[1] == 1:
-            return [(audio[:, 0], None)]
+            return [(audio[:, 0], None, None)]
         for given, form in zip(self._paths, self._formats, strict=True):
             if given and form != (audio.shape[1], rate):
                 raise InputError(f"{path} and {given} differ in their microphones or their rate")
         parts = (part for part in np.array_split(audio, 1 + len(audio) // (_SEPARATED_AT_ONCE * rate)) if part.any())
-        return [foreground(part, rate, *self._covariances) for part in parts]
+        seat, noise = self._covariances
+        return [foreground(part, rate, seat, noise, voice) for part in parts]
 
     def bands(self, sounds: list[_Sound], rate: int, states: int) -> Bands:
         """Their frames, without the silences."""
@@ -87,7 +88,7 @@ class Listener:
     def speech(self, sounds: list[_Sound], clips: list[SpokenClip]) -> Speech | None:
         """The frames in which someone speaks, if anyone does. `clips` are the same sounds."""
         pairs = zip(sounds, clips, strict=True)
-        parts = [clip.speech(posterior, self._propagation) for (_, posterior), clip in pairs if clip.has_speech]
+        parts = [clip.speech(*sound[1:], self._propagation) for sound, clip in pairs if clip.has_speech]
         return Speech.of(parts) if parts else None
 
 
@@ -133,11 +134,11 @@ def train_files(
         audio, rate = listener.read(path)
         if not audio.any():
             raise InputError(f"{path} is silent; remove it")
-        sounds, in_rooms = listener.sounds(audio, rate, path), rooms and audio.shape[1] == 1
+        sounds, in_rooms = listener.sounds(audio, rate, path, states == 1), rooms and audio.shape[1] == 1
         recordings[label].append(
             training_frames(audio[:, 0], rate, random, states) if in_rooms else [listener.bands(sounds, rate, states)]
         )
-        heard = [SpokenClip.of(sound, rate) for sound, _ in sounds if states == 1]
+        heard = [SpokenClip.of(sound, rate) for sound, *_ in sounds if states == 1]
         if any(clip.is_speech for clip in heard) and (speech := listener.speech(sounds, heard)):
             spoken[label].append([speech, heard[0].in_a_room(random)] if in_rooms else [speech])
         progress(0.6 * done / len(paths))
@@ -146,7 +147,7 @@ def train_files(
     learn = partial(train, states=states, components=components or max(1, COMPONENTS // states), seed=seed)
     clips = {label: [clip for copies in own for clip in copies] for label, own in recordings.items()}
     model = learn(clips, progress=lambda done: progress(0.6 + 0.25 * done))
-    return replace(model, thresholds=model.thresholds - leniency(recordings, learn))
+    return model if recordings is spoken else replace(model, thresholds=model.thresholds - leniency(recordings, learn))
 
 
 def predict_file(model: Classifier, path: Path, listener: Listener | None = None, closed: bool = False) -> Verdict:
@@ -155,9 +156,9 @@ def predict_file(model: Classifier, path: Path, listener: Listener | None = None
     audio, rate = listener.read(path)
     if not audio.any():
         return Verdict(UNKNOWN, 1.0)
-    sounds = listener.sounds(audio, rate, path)
+    sounds = listener.sounds(audio, rate, path, model.voices is not None)
     if model.voices is not None:
-        if speech := listener.speech(sounds, [SpokenClip.of(sound, rate) for sound, _ in sounds]):
+        if speech := listener.speech(sounds, [SpokenClip.of(sound, rate) for sound, *_ in sounds]):
             return model.verdict(model.evidence(speech), closed)
         if not closed:
             return Verdict(UNKNOWN, 1.0)

@@ -34,13 +34,14 @@ _SHARPNESS = 0.33  # from the mean log ratio times the root of the frames, to lo
 _FRAMES_AT_ONCE = 4096
 _FOLDS, _ENOUGH_SCORES = 3, 40
 EMBEDDING = 64  # numbers in a voice's
-_EMBEDDING_WEIGHT = 1.6  # of its cosine, against the mixtures' score
+# A voice's score adds these multiples of its mean log ratio, of its threshold, and of its embedding's cosine.
+_RATIO_WEIGHT, _THRESHOLD_WEIGHT, _EMBEDDING_WEIGHT = 0.5, -1.25, 0.9
 _EMBEDDING_SECONDS = 1.0  # of speech, at which half of an embedding is chance
+_NO_EMBEDDING = 0.5  # the cosine that stands in for it
 _OTHER_VOICE, _VETO_SLOPE = 0.25, 5.0  # a lower cosine rules a label out, whatever the mixtures say
-# Each is (for very many labels, for one), and in between goes with 1 / labels. Among few labels a voice is much of its
-# own background, which lowers every score; and a stranger has fewer to be mistaken for.
-_CAUTION = (0.2, -0.35)  # added to the thresholds
-_SAME_VOICE = (0.65, 0.5)  # the cosine that speaks neither for nor against
+# The score to pass. It rises with the logarithm of the number of labels, since a stranger has more to be mistaken for,
+# and with the part of a short stretch's score that is chance.
+_CAUTION, _CAUTION_FOR_LABELS, _CAUTION_FOR_CHANCE = 0.24, 0.23, 0.3
 _VOICE_SHARPNESS = 1.0  # from a margin times the root of the frames, to log odds
 _Learned: TypeAlias = tuple[Markov, np.ndarray, float, np.ndarray]  # a class, its examples, threshold and embedding
 
@@ -158,17 +159,19 @@ class Classifier:
 
     def margins(self, evidence: Evidence) -> np.ndarray:
         """(labels,) by how much each score passes its threshold."""
-        margins, voice = evidence.scores - self.thresholds, evidence.voice
         if self.voices is None:
-            return margins
-        caution, same_voice = (np.interp(1 / len(self.labels), (0, 1), ends) for ends in (_CAUTION, _SAME_VOICE))
-        margins = margins - caution
+            return evidence.scores - self.thresholds
         # Chance adds to the length of a short stretch's embedding, and so shrinks every cosine.
+        voice = evidence.voice
         cosines = self.voices @ (voice.summed + np.zeros(EMBEDDING)) / (np.linalg.norm(voice.summed) + 1e-30)
         cosines *= np.sqrt(1 + _EMBEDDING_SECONDS / (voice.seconds + _EMBEDDING_SECONDS / 3))
-        both = margins + _EMBEDDING_WEIGHT * (cosines - same_voice)
-        both = np.minimum(both, _VETO_SLOPE * (cosines - _OTHER_VOICE))
-        return np.where(self.voices.any(1), both, margins)
+        cosines = np.where(self.voices.any(1), cosines, _NO_EMBEDDING)
+        # Here the ratios are not scaled by their sizes, or a stranger would gain from being heard badly.
+        scores = _RATIO_WEIGHT * evidence.ratios / max(evidence.frames, 1) + _EMBEDDING_WEIGHT * cosines
+        scores += _THRESHOLD_WEIGHT * self.thresholds.clip(min(_THRESHOLDS.values()))
+        caution = _CAUTION + _CAUTION_FOR_LABELS * np.log(len(self.labels))
+        caution += _CAUTION_FOR_CHANCE / np.sqrt(1 + voice.seconds / _EMBEDDING_SECONDS)
+        return np.minimum(scores - caution, _VETO_SLOPE * (cosines - _OTHER_VOICE))
 
     def verdict(self, evidence: Evidence, closed: bool = False) -> Verdict:
         """The best label or, unless the set of labels is `closed`, UNKNOWN."""

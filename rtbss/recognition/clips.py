@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.signal import oaconvolve
 
+from rtbss.dsp.stft import frame_size, istft, stft
 from rtbss.recognition.mel import MelBank
 from rtbss.recognition.propagation import Bands
 from rtbss.recognition.uncertainty import bands_of
 
 RANGE_DB = 40  # below a clip's loud frames, the rest is silence
+_NOISE_SECONDS = 2.0
 
 
 def sounding(bands: Bands, states: int = 1) -> Bands:
@@ -25,6 +27,18 @@ def in_a_room(audio: np.ndarray, rate: int, random: np.random.Generator) -> np.n
     response[0] = 1
     wet = oaconvolve(audio, response.astype(np.float32))[: len(audio)]
     return wet + np.float32(0.01 * wet.std() * (rate / 16000) ** 0.5) * random.standard_normal(len(wet), np.float32)
+
+
+def in_noise(audio: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
+    """The clip in a pinkish noise, 3 to 15 dB down, whose colour changes every second or so."""
+    size = frame_size(_NOISE_SECONDS, rate)
+    spectra = stft(random.standard_normal((len(audio), 1), np.float32), size, size // 2)
+    octaves = np.log2(np.fft.rfftfreq(size, 1 / rate).clip(100, 8000) / 100)
+    for frame in spectra:
+        decibels = np.interp(octaves, np.arange(7), random.normal(0, 4, 7)) - random.uniform(0, 5) * octaves
+        frame *= 10 ** (decibels / 20)
+    noise = istft(spectra, size // 2, len(audio))[:, 0]
+    return audio + noise * np.float32(audio.std() / noise.std() * 10 ** (-random.uniform(3, 15) / 20))
 
 
 def training_frames(audio: np.ndarray, rate: int, random: np.random.Generator, states: int = 1) -> list[Bands]:

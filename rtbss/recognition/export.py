@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rtbss.recognition.mel import BANDS, MelBank
+from rtbss.recognition.mel import MelBank
 from rtbss.recognition.propagation import Bands, Propagation, propagate
-from rtbss.recognition.uncertainty import Posterior, wiener_variances
+from rtbss.recognition.uncertainty import Posterior, separated_bands
 from rtbss.results import Piece, final_ids
 
 VERSION = 1
@@ -56,7 +56,7 @@ class FeatureCollector:
             "mean": cepstra.mean,
             "covariance": certain if cepstra.covariance is None else cepstra.covariance,
             "log_mel": bands.mean,
-            "log_mel_variance": bands.spread[:, :BANDS],
+            "log_mel_variance": bands.variances,
         }
 
     def _bands(self, source: int) -> Bands:
@@ -77,11 +77,9 @@ class FeatureCollector:
             reference = bank.spectra(self._waiting[0], slice(count))
             for id in self._waiting.keys() - {0}:
                 spectra = bank.spectra(self._waiting[id], slice(count))
-                if posterior := Posterior.among(self._extras, id - 1):
-                    variances = posterior.variances(bank, self._frames + np.arange(count))
-                else:
-                    variances = wiener_variances(spectra, reference)
-                self._parts.setdefault(id, []).append(propagate(bank, spectra, variances, self._propagation))
+                posterior = Posterior.among(self._extras, id - 1)
+                bands = separated_bands(bank, spectra, reference, posterior, self._frames, self._propagation)
+                self._parts.setdefault(id, []).append(bands)
             self._waiting = {id: samples[count * bank.hop :] for id, samples in self._waiting.items()}
             self._frames += count
 

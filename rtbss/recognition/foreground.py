@@ -8,14 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from rtbss.dsp.stft import frame_size, stft
+from rtbss.dsp.tiles import to_tiles
 from rtbss.inference.local_gaussian import LocalGaussian
 from rtbss.inference.source_filter import SourceFilter
-from rtbss.inference.whitening import to_matrices, weighted_covariances
+from rtbss.inference.whitening import to_matrices, total_powers, weighted_covariances
 from rtbss.methods.common.fasst_structure import PRESETS, build
 from rtbss.methods.common.masks import cluster
 from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.fasst import uncertainty_of
+from rtbss.recognition.speech import LEAST_SHARE, speech_in
 from rtbss.recognition.uncertainty import Posterior
+from rtbss.speech.bands import FRAME_SECONDS, band_of
 
 # Free factors, as the sound need not be a voice; short frames, so that the uncertainty follows the features closely.
 _STRUCTURE = replace(PRESETS["speech"], frame_ms=64, spectral="free", temporal="free", bases=16, filters=0)
@@ -23,6 +27,10 @@ _OVERLAP, _ITERATIONS = 2, 40
 _SPARSITY = 0.93  # scales the sound's expected powers: a prior that takes its variance to zero where it is absent
 _QUIET = 10  # percent of the frames, which are taken for noise
 _LOWEST = 100  # Hz
+_LOUD = 3  # times a bin's mean power
+_PURITY = 8  # the exponent that keeps doubtful points out of the noise
+_ROUNDS, _SHORT_ITERATIONS = 2, 12
+_SPEECH_WEIGHT = 0.25  # of the speech model's share, against a separation's
 
 
 def _covariances(spectra: Spectra, weights: np.ndarray | float = 1.0) -> np.ndarray:
@@ -36,11 +44,25 @@ def covariances_of(audio: np.ndarray, rate: int) -> np.ndarray:
     return _covariances(Spectra.of(audio, rate, _STRUCTURE.frame_ms, flatten=True))
 
 
-def _loudest_source(spectra: Spectra) -> np.ndarray:
-    """Of three clusters, the covariances of the one with the most power from a single direction."""
-    covariances = to_matrices(weighted_covariances(spectra.tiles, cluster(spectra, 3) ** 2))
+def _loudest_source(spectra: Spectra, masks: np.ndarray) -> np.ndarray:
+    """The covariances of the cluster with the most power from a single direction."""
+    covariances = to_matrices(weighted_covariances(spectra.tiles, masks**2))
     values = np.linalg.eigvalsh(covariances[: spectra.bins][spectra.frequencies > _LOWEST])
     return covariances[:, (values[..., -1] - values[..., -2]).sum(0).argmax()]
+
+
+def _evenly(spectra: Spectra) -> np.ndarray:
+    """A weight for each point, with which no crash counts for more than a loud vowel."""
+    powers = total_powers(spectra.tiles)
+    return 1 / (powers + _LOUD * powers.mean(1, keepdims=True) + 1e-9)
+
+
+def _talker(spectra: Spectra, masks: np.ndarray, speech: np.ndarray) -> np.ndarray:
+    """The covariances of the speech in the cluster that has the most."""
+    weights, hertz = speech**2 * _evenly(spectra), spectra.frequencies
+    mels = to_tiles((hertz > _LOWEST) / (hertz + 700))  # in each bin
+    amounts = np.einsum("itkl,itl,il->k", masks, weights * total_powers(spectra.tiles), mels)
+    return _covariances(spectra, weights * masks[:, :, amounts.argmax()])
 
 
 def _quiet_frames(spectra: Spectra) -> np.ndarray:
@@ -49,22 +71,68 @@ def _quiet_frames(spectra: Spectra) -> np.ndarray:
     return _covariances(spectra, (levels <= np.percentile(levels[heard], _QUIET))[:, None])
 
 
-def foreground(
-    audio: np.ndarray, rate: int, seat: np.ndarray | None = None, noise: np.ndarray | None = None
-) -> tuple[np.ndarray, Posterior]:
-    """The sound at the first microphone, and its posterior. `seat` and `noise` are from `covariances_of`.
+def _shape(covariances: np.ndarray) -> np.ndarray:
+    return covariances / (np.einsum("fmm->f", covariances).real[:, None, None] + 1e-20)
 
-    Without them, the sound is the loudest that has a direction, and the noise is what the quiet frames hold.
-    """
-    spectra = Spectra.of(audio, rate, _STRUCTURE.frame_ms, overlap=_OVERLAP)
-    pair = [_loudest_source(spectra) if seat is None else seat, _quiet_frames(spectra) if noise is None else noise]
+
+def _speech(audio: np.ndarray, rate: int, spectra: Spectra) -> np.ndarray | None:
+    """Its share of each point, (tiles, frames, LANES); or None if there is too little to be what the clip is about."""
+    size = frame_size(FRAME_SECONDS, rate)
+    shares, speaking = speech_in(stft(audio[:, :1], size, size // 2), rate)
+    if speaking.mean() < LEAST_SHARE:
+        return None
+    frames = (spectra.times * rate / (size // 2)).round().astype(int).clip(0, len(shares) - 1)
+    return to_tiles(shares[frames][:, band_of(spectra.frequencies)])
+
+
+def _fitted(spectra: Spectra, seat: np.ndarray, noise: np.ndarray, iterations: int) -> SourceFilter:
     spatial = LocalGaussian(spectra.tiles, 2, 1e-5)
-    spatial.set_as_heard(np.stack(pair, 1))
+    spatial.set_as_heard(np.stack([seat, noise], 1))
     model = SourceFilter(spatial, build(_STRUCTURE, spectra, 2, 0, None))
-    for _ in range(_ITERATIONS):
+    for _ in range(iterations):
         powers = model.expected_powers()
         powers[:, 0] *= _SPARSITY
         model.fit_powers(powers)
+    return model
+
+
+def _talker_and_noise(
+    spectra: Spectra, speech: np.ndarray, seat: np.ndarray | None, noise: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the two covariances that are not given.
+
+    The speech model alone leaves much of each in the other's estimate. So short separations say again whose each
+    point is, now by its direction too.
+    """
+    talker = _talker(spectra, cluster(spectra, 3), speech) if seat is None else seat
+    rest = noise
+    if rest is None:
+        rest = _shape(_quiet_frames(spectra)) + _shape(_covariances(spectra, (1 - speech) ** _PURITY))
+    for _ in range(_ROUNDS):
+        model = _fitted(spectra, talker, rest, _SHORT_ITERATIONS)
+        image = model.spatial.images(model.variances, 1, spectra.microphones)[:, :, 0]
+        own, other = total_powers(image), total_powers(spectra.tiles - image)
+        share = (own / (own + other + 1e-12)) ** (1 - _SPEECH_WEIGHT) * speech**_SPEECH_WEIGHT
+        talker = _covariances(spectra, share ** (_PURITY / 2) * _evenly(spectra)) if seat is None else seat
+        rest = _covariances(spectra, (1 - share) ** _PURITY) if noise is None else noise
+    return talker, rest
+
+
+def foreground(
+    audio: np.ndarray, rate: int, seat: np.ndarray | None = None, noise: np.ndarray | None = None, voice: bool = True
+) -> tuple[np.ndarray, np.ndarray, Posterior]:
+    """The sound at the first microphone, that microphone, and the posterior.
+
+    `seat` and `noise` are from `covariances_of`. Without them, the sound is the loudest that has a direction, and the
+    noise is what the quiet frames hold. But if the sound may be a `voice`, and someone speaks, then the sound is the
+    talker, and the noise also takes in all that is not speech, such as clatter.
+    """
+    spectra = Spectra.of(audio, rate, _STRUCTURE.frame_ms, overlap=_OVERLAP)
+    speech = _speech(audio, rate, spectra) if voice and (seat is None or noise is None) else None
+    if speech is not None:
+        seat, noise = _talker_and_noise(spectra, speech, seat, noise)
+    seat = _loudest_source(spectra, cluster(spectra, 3)) if seat is None else seat
+    model = _fitted(spectra, seat, _quiet_frames(spectra) if noise is None else noise, _ITERATIONS)
     extras = uncertainty_of(model, spectra, 1)
-    sound = spectra.separation(spatial.images(model.variances, 1, 1)).sources[:, 0]
-    return sound, Posterior(extras["uncertainty"][:, 0], extras["uncertainty_times"])
+    sound = spectra.separation(model.spatial.images(model.variances, 1, 1)).sources[:, 0]
+    return sound, audio[:, 0], Posterior(extras["uncertainty"][:, 0], extras["uncertainty_times"])

@@ -9,9 +9,9 @@ from rtbss.dsp.stft import analyse, hann
 from rtbss.errors import InputError
 from rtbss.recognition.classifier import Classifier, Evidence
 from rtbss.recognition.mel import BANDS, FRAME_SECONDS, MelBank
-from rtbss.recognition.propagation import Bands, propagate
+from rtbss.recognition.propagation import Bands
 from rtbss.recognition.speech import Speech
-from rtbss.recognition.uncertainty import wiener_variances
+from rtbss.recognition.uncertainty import separated_bands
 from rtbss.results import Piece, Snapshot
 from rtbss.speech.bands import band_matrix
 from rtbss.speech.voice import OFFSETS, Voice
@@ -19,10 +19,10 @@ from rtbss.speech.voice import OFFSETS, Voice
 LEAST_TO_ENROL, MOST_TO_ENROL = 5.0, 40.0  # seconds of a source's sound
 STRETCH_SECONDS = 0.2  # that gather, at least, before they are listened to
 MEMORY_SECONDS = 24.0  # of speech, over which evidence fades: another talker in the same seat takes the name over
-SETTLED_SECONDS, SETTLED_MARGIN = 4.0, 0.15  # a clear case is then heard only now and then
+SETTLED_SECONDS, SETTLED_MARGIN = 4.0, 0.25  # a clear case is then heard only now and then
 SPARSE_SECONDS, SPARSE_SHARE = 1.5, 6  # for so long, in one such time of so many
-DOUBT_SECONDS = 0.05  # a first name needs a margin of this over the seconds heard
-KEEPING_MARGIN = 0.06  # by which a name may fall short, or behind another, and stay
+DOUBT_SECONDS = 0.03  # a first name needs a margin of this over the seconds heard
+KEEPING_MARGIN = 0.15  # by which a name may fall short, or behind another, and stay
 REMEMBERED = 64  # talkers who hold no slot
 LEAST_SHARE = 0.1  # of the microphone's power: a weaker frame is mostly leakage
 LOWEST_HERTZ = 90.0
@@ -62,7 +62,7 @@ class _Ear:
         speaking &= own > loudest * 10 ** (-RANGE_DB / 10)
         frames = np.arange(lead_in, len(own), self._every)
         kept = frames[speaking[frames]], slice(len(self.bank.hertz))
-        bands = propagate(self.bank, source[kept], wiener_variances(source[kept], reference[kept]))
+        bands = separated_bands(self.bank, source[kept], reference[kept])
         return Speech(bands.mean, bands.spread, Voice.of_bands(powers @ self._bands, speaking)), loudest
 
 
@@ -92,7 +92,7 @@ class Namer:
         self.model = self._given = model
         self._used = model and model.as_voices()
         if self._used:  # load the kernels now, rather than among the audio
-            self._used.evidence(Bands(np.zeros((1, BANDS), np.float32), np.ones((1, 2 * BANDS - 1), np.float32)))
+            self._used.evidence(Bands(np.zeros((1, BANDS), np.float32), np.ones((1, 3 * BANDS - 1), np.float32)))
 
     def use(self, model: Classifier | None) -> None:
         """Change the model, as after an enrolment. Any thread may call it. Names stay until there is evidence."""

@@ -2,6 +2,9 @@
 
 A coefficient is complex Gaussian, with the variance s and a mean of power p. Its power then has the mean p + s
 and the variance s (s + 2 p). A band sums such powers, and the DCT is linear: only the logarithm is approximated.
+
+That takes the separator's gains to be right. An error in them is shared by many bins, so it does not average out
+over a band, and it is usually the greater part. `Bands` carries it beside the rest, as the mismatch.
 """
 
 from dataclasses import dataclass
@@ -17,6 +20,8 @@ _FLOOR = 1e-6  # of a frame's mean band: the depth of the deepest valley
 _SILENCE = 1e-30
 _SIGMA_WEIGHTS = (1 / 6, 2 / 3, 1 / 6)
 _UNKNOWN = 30.0  # the variance of a log band about which nothing is known
+_MISMATCH_BANDS = 12  # over which the mismatch's correlation falls to 1 / e
+_PAIRS = 2 * BANDS - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,12 @@ def _pair_cosines(first: int, stop: int) -> np.ndarray:
     """From the variances of the bands and the covariances of neighbours, to a flat cepstral covariance."""
     c = cosines(stop)[first:].T
     cross = c[:-1, :, None] * c[1:, None]
-    return np.concatenate([c[:, :, None] * c[:, None], cross + cross.swapaxes(1, 2)]).reshape(2 * BANDS - 1, -1)
+    return np.concatenate([c[:, :, None] * c[:, None], cross + cross.swapaxes(1, 2)]).reshape(_PAIRS, -1)
+
+
+@cache
+def _mismatch_correlation() -> np.ndarray:
+    return np.exp(-abs(np.arange(BANDS)[:, None] - np.arange(BANDS)) / _MISMATCH_BANDS).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +48,8 @@ class Bands:
     """Natural logarithms of mel band powers. Only neighbouring bands share bins, so only they covary."""
 
     mean: np.ndarray  # (frames, BANDS) float32
-    spread: np.ndarray  # (frames, 2 BANDS - 1): each band's variance, then its covariance with the next
+    # (frames, 3 BANDS - 1): each band's variance, its covariance with the next, and the variance of its mismatch
+    spread: np.ndarray
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -55,6 +66,15 @@ class Bands:
         """(frames,) the power of each frame in dB."""
         return 10 * np.log10(np.exp(self.mean).sum(1))
 
+    @property
+    def variances(self) -> np.ndarray:
+        """(frames, BANDS) of each band, with its mismatch."""
+        return self.spread[:, :BANDS] + self.spread[:, _PAIRS:]
+
+    def mismatched(self, variances: np.ndarray) -> "Bands":
+        """With a mismatch of `variances` (frames, BANDS)."""
+        return Bands(self.mean, np.hstack([self.spread[:, :_PAIRS], variances], dtype=np.float32))
+
     def certain(self) -> "Bands":
         return Bands(self.mean, np.zeros_like(self.spread))
 
@@ -63,7 +83,9 @@ class Bands:
         mean = self.mean @ cosines(stop)[first:].T
         if not self.spread.any():
             return Cepstra(mean)
-        return Cepstra(mean, (self.spread @ _pair_cosines(first, stop)).reshape(-1, stop - first, stop - first))
+        own = (self.spread[:, :_PAIRS] @ _pair_cosines(first, stop)).reshape(-1, stop - first, stop - first)
+        loadings = cosines(stop)[first:] * np.sqrt(self.spread[:, None, _PAIRS:])
+        return Cepstra(mean, own + loadings @ _mismatch_correlation() @ loadings.swapaxes(1, 2))
 
 
 def _unscented(centre: np.ndarray, second: np.ndarray) -> Bands:
@@ -102,7 +124,8 @@ def propagate(
         else:
             spread = np.log1p(second / in_pairs(centre))
             bands = Bands(np.log(centre) - spread[:, :BANDS] / 2, spread)
-    mean, spread = (bands.mean + np.log(level)).astype(np.float32), bands.spread.astype(np.float32)
+    mean = (bands.mean + np.log(level)).astype(np.float32)
+    spread = np.hstack([bands.spread, np.zeros_like(mean)], dtype=np.float32)
     if bank.heard < BANDS:  # a low rate has cut the top off
         mean[:, bank.heard :] = mean[:, bank.heard - 1, None]
         spread[:, bank.heard : BANDS], spread[:, BANDS + bank.heard - 1 :] = _UNKNOWN, 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from rtbss.dsp.stft import frame_size, istft, stft
 from rtbss.dsp.tiles import to_tiles
-from rtbss.recognition.clips import in_a_room, sounding
+from rtbss.recognition.clips import in_a_room, in_noise, sounding
 from rtbss.recognition.mel import MelBank
 from rtbss.recognition.propagation import Bands, Propagation
 from rtbss.recognition.uncertainty import Posterior, bands_of
@@ -20,6 +20,25 @@ CLEAN_SHARE = 0.97  # a clip with more has no uncertainty worth its cost
 _SURE_NATS = 1.0  # the odds at which a frame is speech
 _LEAD_IN_SECONDS = 1.0  # the model is run over so much of a clip first, to learn its floor
 _FRAMES_AT_ONCE = 64
+
+
+def speech_in(spectra: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """The share of speech in each band of each frame, and the frames in which someone speaks.
+
+    `spectra` (frames, 1, bins) are on the speech model's frames, which overlap by half.
+    """
+    size = 2 * (spectra.shape[2] - 1)
+    lead_in = spectra[: round(_LEAD_IN_SECONDS * rate / (size // 2))][::-1]
+    frames = np.concatenate([lead_in, spectra, np.zeros((_FRAMES_AT_ONCE, *spectra.shape[1:]), spectra.dtype)])
+    presence, shares, odds = None, [], []
+    for start in range(0, len(lead_in) + len(spectra), _FRAMES_AT_ONCE):
+        tiles = to_tiles(frames[start : start + _FRAMES_AT_ONCE, :, :-1])
+        presence = presence or Presence(rate, size, len(tiles), _FRAMES_AT_ONCE)
+        presence.process(tiles)
+        shares.append(presence.bands[:, SHARE].reshape(_FRAMES_AT_ONCE, -1).copy())
+        odds.append(presence.odds[:, 0].copy())
+    own = slice(len(lead_in), len(lead_in) + len(spectra))
+    return np.concatenate(shares)[own], np.concatenate(odds)[own] > _SURE_NATS
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +64,9 @@ class SpokenClip:
     def of(cls, audio: np.ndarray, rate: int) -> "SpokenClip":
         size = frame_size(FRAME_SECONDS, rate)
         spectra = stft(audio[:, None], size, size // 2)
-        lead_in = spectra[: round(_LEAD_IN_SECONDS * rate / (size // 2))][::-1]
-        frames = np.concatenate([lead_in, spectra, np.zeros((_FRAMES_AT_ONCE, *spectra.shape[1:]), spectra.dtype)])
-        presence, shares, odds = None, [], []
-        for start in range(0, len(lead_in) + len(spectra), _FRAMES_AT_ONCE):
-            tiles = to_tiles(frames[start : start + _FRAMES_AT_ONCE, :, :-1])
-            presence = presence or Presence(rate, size, len(tiles), _FRAMES_AT_ONCE)
-            presence.process(tiles)
-            shares.append(presence.bands[:, SHARE].reshape(_FRAMES_AT_ONCE, -1).copy())
-            odds.append(presence.odds[:, 0].copy())
-        own = slice(len(lead_in), len(lead_in) + len(spectra))
-        gains = np.concatenate(shares)[own, None][..., band_of(np.fft.rfftfreq(size, 1 / rate))]
-        speaking = np.repeat(np.concatenate(odds)[own] > _SURE_NATS, size // 2)[size // 4 :][: len(audio)]
+        shares, speaking = speech_in(spectra, rate)
+        gains = shares[:, None, band_of(np.fft.rfftfreq(size, 1 / rate))]
+        speaking = np.repeat(speaking, size // 2)[size // 4 :][: len(audio)]
         return cls(rate, audio, istft(spectra * gains, size // 2, len(audio))[:, 0], speaking)
 
     @property
@@ -75,21 +85,24 @@ class SpokenClip:
         spoken = float(self.denoised[self.speaking] @ self.audio[self.speaking])
         return self.has_speech and max(spoken / (self.audio @ self.audio), self.speaking.mean()) >= LEAST_SHARE
 
-    def speech(self, posterior: Posterior | None = None, propagation: Propagation = "taylor") -> Speech:
-        """A clip that has been separated already brings its `posterior`."""
+    def speech(
+        self, microphone: np.ndarray | None = None, posterior: Posterior | None = None, method: Propagation = "taylor"
+    ) -> Speech:
+        """A clip that has been separated already brings its `microphone` and `posterior`."""
+        bank = MelBank(self.rate)
         if posterior:
-            return self._speech(self.audio, posterior, propagation)
-        return self._speech(self.denoised, None if self.share > CLEAN_SHARE else self.audio, propagation)
+            return self._spoken(bands_of(bank, self.audio, microphone, posterior, method), self.denoised)
+        microphone = None if self.share > CLEAN_SHARE else self.audio
+        return self._spoken(bands_of(bank, self.denoised, microphone, method=method), self.denoised)
 
     def in_a_room(self, random: np.random.Generator) -> Speech:
-        return self._speech(in_a_room(self.denoised, self.rate, random), None, "taylor")
+        """Half of the frames are from a noisy room, with what the speech model leaves of the noise."""
+        quiet = in_a_room(self.denoised, self.rate, random)
+        noisy = SpokenClip.of(in_noise(quiet, self.rate, random), self.rate).denoised
+        parts = [self._spoken(bands_of(MelBank(self.rate), audio), audio) for audio in (quiet, noisy)]
+        both = Speech.of(parts)
+        return Speech(both.mean[::2], both.spread[::2], Voice(both.voice.summed / 2, both.voice.seconds / 2))
 
-    def _speech(self, audio: np.ndarray, doubt: Posterior | np.ndarray | None, propagation: Propagation) -> Speech:
-        bank = MelBank(self.rate)
-        bands = bands_of(bank, audio, doubt, propagation)
-        bands = sounding(bands[self.speaking[np.minimum(np.arange(len(bands)) * bank.hop, len(audio) - 1)]])
-        return Speech(
-            bands.mean,
-            bands.spread,
-            Voice.of((self.denoised if isinstance(doubt, Posterior) else audio) * self.speaking, self.rate),
-        )
+    def _spoken(self, bands: Bands, audio: np.ndarray) -> Speech:
+        bands = sounding(bands[self.speaking[np.linspace(0, len(audio) - 1, len(bands)).astype(int)]])
+        return Speech(bands.mean, bands.spread, Voice.of(audio * self.speaking, self.rate))

@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from rtbss.recognition.mel import MelBank
+from rtbss.recognition.mel import BANDS, MelBank
 from rtbss.recognition.propagation import Bands, Propagation, propagate
 
+# The variance that a log band gains with each neper that the separator takes off it. Taylor's own grows the most.
+_MISMATCH = {"taylor": 1.5, "moments": 3.0, "unscented": 3.0}
+_SMOOTH_BANDS = 4  # a gain errs alike in the peaks and valleys of a spectrum
+_MOST_NEPERS = 12
 _FRAMES_AT_ONCE = 2048
 
 
-def wiener_variances(source: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """The variance that the spectra of an output and of its microphone imply: the live engine's uncertainty.
-
-    A Wiener gain g turns x into s = g x, and leaves the variance g (1 - g) E|x|^2, which is about |s| |x - s|.
-    """
-    return np.abs(source) * np.abs(reference - source)
+@cache
+def _smoothing() -> np.ndarray:
+    weights = np.exp(-0.5 * ((np.arange(BANDS)[:, None] - np.arange(BANDS)) / _SMOOTH_BANDS) ** 2)
+    return weights / weights.sum(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +48,44 @@ class Posterior:
         return (1 - share) * pooled[before - before[0]] + share * pooled[after - before[0]]
 
 
-def bands_of(
-    bank: MelBank, audio: np.ndarray, doubt: Posterior | np.ndarray | None = None, method: Propagation = "taylor"
+def separated_bands(
+    bank: MelBank,
+    spectra: np.ndarray,
+    microphone: np.ndarray,
+    posterior: Posterior | None = None,
+    first: int = 0,
+    method: Propagation = "taylor",
 ) -> Bands:
-    """All frames of `audio` (samples,). `doubt` is its posterior, or the microphone it was separated from."""
-    samples = bank.padded(audio)
-    reference = bank.padded(doubt) if isinstance(doubt, np.ndarray) else samples
-    count, parts = len(audio) // bank.hop + 1, []
-    for start in range(0, count, _FRAMES_AT_ONCE):
-        frames = np.arange(start, min(start + _FRAMES_AT_ONCE, count))
-        spectra, variances = bank.spectra(samples, frames), None
-        if isinstance(doubt, Posterior):
-            variances = doubt.variances(bank, frames)
-        elif doubt is not None:
-            variances = wiener_variances(spectra, bank.spectra(reference, frames))
-        parts.append(propagate(bank, spectra, variances, method))
+    """The log bands of an output's `spectra` (frames, bins), given the microphone's. They begin at frame `first`.
+
+    A Wiener gain g turns x into s = g x, and leaves the variance g (1 - g) E|x|^2, which is about |s| |x - s|: that
+    stands in for a posterior. The gain is itself an estimate, and the further it is below 1, the more it can be off.
+    """
+    kept, removed = np.abs(spectra), np.abs(microphone - spectra)
+    variances = posterior.variances(bank, first + np.arange(len(spectra))) if posterior else kept * removed
+    power = np.square(kept, dtype=float) @ bank.weights + 1e-60
+    odds = np.sqrt(np.square(removed, dtype=float) @ bank.weights / power)  # (1 - g) / g
+    if posterior:  # one of its gains serves several of these frames, and all of its error may fall in any of them
+        frames = 2 * posterior.powers.shape[1] / (bank.size // 2)
+        odds = np.maximum(odds, frames * variances @ bank.weights / power)
+    nepers = np.log1p(odds).clip(max=_MOST_NEPERS)
+    return propagate(bank, spectra, variances, method).mismatched(_MISMATCH[method] * nepers @ _smoothing())
+
+
+def bands_of(
+    bank: MelBank,
+    audio: np.ndarray,
+    microphone: np.ndarray | None = None,
+    posterior: Posterior | None = None,
+    method: Propagation = "taylor",
+) -> Bands:
+    """All frames of `audio` (samples,). They are certain, unless it was separated from a `microphone`."""
+    samples, heard = bank.padded(audio), None if microphone is None else bank.padded(microphone)
+    parts = []
+    for start in range(0, len(audio) // bank.hop + 1, _FRAMES_AT_ONCE):
+        spectra = bank.spectra(samples, frames := slice(start, start + _FRAMES_AT_ONCE))
+        if heard is None:
+            parts.append(propagate(bank, spectra))
+        else:
+            parts.append(separated_bands(bank, spectra, bank.spectra(heard, frames), posterior, start, method))
     return Bands.join(parts)

@@ -61,7 +61,7 @@ def test_a_noisy_multichannel_clip_is_separated_first(model, tmp_path):
 
     clips = [write(tmp_path / f"{voice}.wav", room(voice, 10)) for voice in range(3)]
     assert labels(model, *clips) == list(NAMES)
-    seat, noise = write(tmp_path / "seat.wav", room(5, 60)), write(tmp_path / "noise.wav", room(5, -60))
+    seat, noise = write(tmp_path / "seat.wav", room(5, 60)), write(tmp_path / "noise.wav", room(5, -30))
     assert labels(model, *clips, "--seat", seat, "--noise", noise) == list(NAMES)
     assert (
         "two or more microphones"
@@ -82,7 +82,7 @@ def test_one_voice_is_told_from_others_and_from_the_noise_of_its_room(tmp_path, 
     said = np.pad(speech(1, 16, start=8), 16000 * 3)
     write(tmp_path / "voices" / "Ann" / "a.wav", in_noise(said) if enrolled_in_noise else said)
     assert rtbss("classify", "train", tmp_path / "voices", "-o", tmp_path / "m.npz").code == 0
-    clips = [speech(1, 6), speech(0, 6), speech(2, 6), 0 * said]
+    clips = [speech(1, 8), speech(0, 8), speech(2, 8), 0 * said]
     files = [write(tmp_path / f"{n}.wav", in_noise(clip)) for n, clip in enumerate(clips)]
     assert labels(tmp_path / "m.npz", *files) == ["Ann"] + ["unknown"] * 3
 

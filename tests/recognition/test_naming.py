@@ -36,7 +36,7 @@ def meeting():
     return pieces, [pieces[-1].ids[slot] for slot in si_sdr(room.references[:, :, None], audio[:, None]).argmax(1)]
 
 
-def names_of(pieces, id, since=4):
+def names_of(pieces, id, since=5):
     return {
         s.name for piece in pieces for shot in piece.snapshots if shot.time > since for s in shot.sources if s.id == id
     }

@@ -5,11 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+import rtbss
+from benchmarks.intervals import feature_errors
 from rtbss.recognition.export import FeatureCollector
 from rtbss.recognition.mel import BANDS, MelBank
 from rtbss.recognition.propagation import propagate
 from rtbss.recognition.uncertainty import Posterior, bands_of
 from rtbss.results import Piece
+from tests.support.measures import si_sdr
+from tests.support.scenes import scene
 from tests.support.speech import speech, talkers
 
 BANK = MelBank(16000)
@@ -76,3 +80,15 @@ def test_exported_features_do_not_depend_on_the_pieces(cuts):
         assert arrays["times"][-1] == 3
         np.testing.assert_allclose(arrays["mean"][50:], expected.cepstra(0, 13).mean[50:], atol=1e-3)
         np.testing.assert_allclose(arrays["covariance"], expected.cepstra(0, 13).covariance, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["stream", "fasst"])
+def test_the_stated_intervals_hold_the_true_features(method):
+    room = scene(array=2, rt60=0.5)
+    options = {"uncertainty": "wiener", "iterations": 10, "sources": 2} if method == "fasst" else {}
+    result = rtbss.separate(room.mix, room.rate, method, **options)
+    outputs = si_sdr(room.references[:, :, None], result.sources[:, None]).argmax(1)
+    for propagation in METHODS:
+        pairs = zip(room.references.T, outputs, strict=True)
+        shares = [feature_errors(own, room.mix[:, 0], room.rate, result, n, propagation)[1] for own, n in pairs]
+        assert 0.88 < np.mean(shares) < 0.995, propagation
