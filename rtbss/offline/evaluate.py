@@ -166,6 +166,8 @@ def _scores(
             before = measured(row, found) if microphone else np.full(6, np.nan)
             after = measured(row, matches[row]) if score.output else before
             values = dict(zip(("sdr", "sir", "sar", "si_sdr", "pesq", "stoi"), after, strict=True))
+            if stand_in and count == 1:  # nothing interferes, and an SIR at its ceiling would swamp the folder's mean
+                values["sir"] = np.nan
             values |= dict(zip(("si_sdr_gain", "pesq_gain", "stoi_gain"), (after - before)[3:], strict=True))
             score = replace(score, **{measure: _number(value) for measure, value in values.items()})  # type: ignore[arg-type]
         scores.append(score)

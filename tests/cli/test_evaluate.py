@@ -64,6 +64,7 @@ def test_a_folder_of_scenes_is_separated_with_its_geometry_and_scored(scenes, tm
     assert two["mean"]["si_sdr_gain"] == pytest.approx(expected, abs=0.01)
     assert (expected > 5, two["outputs"], two["mean"]["der"] < 25, empty["mean"]["sdr"]) == (True, 2, True, None)
     assert result["mean"]["sdr"] == pytest.approx((two["mean"]["sdr"] + one["mean"]["sdr"]) / 2)
+    assert (one["mean"]["sir"], result["mean"]["sir"]) == (None, two["mean"]["sir"])
 
     rows = list(csv.DictReader(rtbss("evaluate", "scenes", "out", "--csv").out.splitlines()))
     assert [row["scene"] for row in rows] == ["./=empty", "room2", "room10", "mean"]
