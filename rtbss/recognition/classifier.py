@@ -41,7 +41,7 @@ _NO_EMBEDDING = 0.5  # the cosine that stands in for it
 _OTHER_VOICE, _VETO_SLOPE = 0.25, 5.0  # a lower cosine rules a label out, whatever the mixtures say
 # The score to pass. It rises with the logarithm of the number of labels, since a stranger has more to be mistaken for,
 # and with the part of a short stretch's score that is chance.
-_CAUTION, _CAUTION_FOR_LABELS, _CAUTION_FOR_CHANCE = 0.24, 0.23, 0.3
+_CAUTION, _CAUTION_FOR_LABELS, _CAUTION_FOR_CHANCE = 0.24, 0.25, 0.3
 _VOICE_SHARPNESS = 1.0  # from a margin times the root of the frames, to log odds
 _Learned: TypeAlias = tuple[Markov, np.ndarray, float, np.ndarray]  # a class, its examples, threshold and embedding
 

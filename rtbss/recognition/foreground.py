@@ -29,8 +29,6 @@ _QUIET = 10  # percent of the frames, which are taken for noise
 _LOWEST = 100  # Hz
 _LOUD = 3  # times a bin's mean power
 _PURITY = 8  # the exponent that keeps doubtful points out of the noise
-_ROUNDS, _SHORT_ITERATIONS = 2, 12
-_SPEECH_WEIGHT = 0.25  # of the speech model's share, against a separation's
 
 
 def _covariances(spectra: Spectra, weights: np.ndarray | float = 1.0) -> np.ndarray:
@@ -85,39 +83,6 @@ def _speech(audio: np.ndarray, rate: int, spectra: Spectra) -> np.ndarray | None
     return to_tiles(shares[frames][:, band_of(spectra.frequencies)])
 
 
-def _fitted(spectra: Spectra, seat: np.ndarray, noise: np.ndarray, iterations: int) -> SourceFilter:
-    spatial = LocalGaussian(spectra.tiles, 2, 1e-5)
-    spatial.set_as_heard(np.stack([seat, noise], 1))
-    model = SourceFilter(spatial, build(_STRUCTURE, spectra, 2, 0, None))
-    for _ in range(iterations):
-        powers = model.expected_powers()
-        powers[:, 0] *= _SPARSITY
-        model.fit_powers(powers)
-    return model
-
-
-def _talker_and_noise(
-    spectra: Spectra, speech: np.ndarray, seat: np.ndarray | None, noise: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Those of the two covariances that are not given.
-
-    The speech model alone leaves much of each in the other's estimate. So short separations say again whose each
-    point is, now by its direction too.
-    """
-    talker = _talker(spectra, cluster(spectra, 3), speech) if seat is None else seat
-    rest = noise
-    if rest is None:
-        rest = _shape(_quiet_frames(spectra)) + _shape(_covariances(spectra, (1 - speech) ** _PURITY))
-    for _ in range(_ROUNDS):
-        model = _fitted(spectra, talker, rest, _SHORT_ITERATIONS)
-        image = model.spatial.images(model.variances, 1, spectra.microphones)[:, :, 0]
-        own, other = total_powers(image), total_powers(spectra.tiles - image)
-        share = (own / (own + other + 1e-12)) ** (1 - _SPEECH_WEIGHT) * speech**_SPEECH_WEIGHT
-        talker = _covariances(spectra, share ** (_PURITY / 2) * _evenly(spectra)) if seat is None else seat
-        rest = _covariances(spectra, (1 - share) ** _PURITY) if noise is None else noise
-    return talker, rest
-
-
 def foreground(
     audio: np.ndarray, rate: int, seat: np.ndarray | None = None, noise: np.ndarray | None = None, voice: bool = True
 ) -> tuple[np.ndarray, np.ndarray, Posterior]:
@@ -129,10 +94,20 @@ def foreground(
     """
     spectra = Spectra.of(audio, rate, _STRUCTURE.frame_ms, overlap=_OVERLAP)
     speech = _speech(audio, rate, spectra) if voice and (seat is None or noise is None) else None
-    if speech is not None:
-        seat, noise = _talker_and_noise(spectra, speech, seat, noise)
-    seat = _loudest_source(spectra, cluster(spectra, 3)) if seat is None else seat
-    model = _fitted(spectra, seat, _quiet_frames(spectra) if noise is None else noise, _ITERATIONS)
+    if seat is None:
+        masks = cluster(spectra, 3)
+        seat = _loudest_source(spectra, masks) if speech is None else _talker(spectra, masks, speech)
+    if noise is None:
+        noise = _quiet_frames(spectra)
+        if speech is not None:
+            noise = _shape(noise) + _shape(_covariances(spectra, (1 - speech) ** _PURITY))
+    spatial = LocalGaussian(spectra.tiles, 2, 1e-5)
+    spatial.set_as_heard(np.stack([seat, noise], 1))
+    model = SourceFilter(spatial, build(_STRUCTURE, spectra, 2, 0, None))
+    for _ in range(_ITERATIONS):
+        powers = model.expected_powers()
+        powers[:, 0] *= _SPARSITY
+        model.fit_powers(powers)
     extras = uncertainty_of(model, spectra, 1)
-    sound = spectra.separation(model.spatial.images(model.variances, 1, 1)).sources[:, 0]
+    sound = spectra.separation(spatial.images(model.variances, 1, 1)).sources[:, 0]
     return sound, audio[:, 0], Posterior(extras["uncertainty"][:, 0], extras["uncertainty_times"])

@@ -94,7 +94,7 @@ def _shares(spectra: np.ndarray, hertz: np.ndarray, own: range) -> np.ndarray:
     for start in own[::_FRAMES_AT_ONCE]:
         part = slice(start, min(start + _FRAMES_AT_ONCE, own.stop))
         hidden = np.array([values[part] for values in points]).reshape(len(points), -1).T @ weights["points"]
-        by_point = hidden.reshape(-1, *by_bin.shape)
+        by_point = hidden.reshape(-1, *by_bin.shape)  # a view
         by_point += by_bin
         by_point += by_frame[part, None]
         hidden = np.maximum(hidden, 0, out=hidden) @ weights["second"] + weights["second_bias"]
