@@ -179,7 +179,8 @@ def _loss(model: TalkerNetwork, batch: Tensor, valid: Tensor, young: Tensor, kep
     short = (power + 1e-5) ** 0.2 - (s * s + 1e-5) ** 0.2
     heard = (short * short * (1 + 0.5 * (short < 0))).mean()
 
-    weights = torch.stack([valid, young * (6 - 4 * labels[..., GENUINE]), 0.5 * labels[..., SPEAKING]], 2)
+    closeness = (0.5 + 3 * young) * labels[..., SPEAKING]  # it is wanted at once
+    weights = torch.stack([valid, young * (6 - 4 * labels[..., GENUINE]), closeness], 2)
     judged = cross_entropy(verdicts, labels, weights)
     waking = cross_entropy(model.stirring(features[kept]), labels[kept, :, SPEAKING], valid[kept])
     return waveform + 8 * heard + 1.5 * judged + 0.2 * waking

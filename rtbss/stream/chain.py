@@ -15,13 +15,14 @@ from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import expit
 
 from rtbss.dsp.clipping import clipped
 from rtbss.settings import Settings
 from rtbss.spatial.arrays import Layout
 from rtbss.spatial.directions import DoaEstimator
 from rtbss.speech.model import SpeechModel
-from rtbss.speech.talker import GENUINE
+from rtbss.speech.talker import CLOSE, GENUINE
 from rtbss.stream.framing import Framing
 from rtbss.stream.front_end import FrontEnd, carry_over
 from rtbss.stream.learner import Learner
@@ -243,6 +244,7 @@ class Chain:
             odds = self.speech.log.odds[((clock - framing.lag) // framing.step - 1) % len(self.speech.log.odds)]
             for column, track in self._columns():
                 if track.person is None and self.learner.renderer.signals.modes[column]:
+                    track.closeness = float(expit(odds[column, CLOSE]))
                     self._tracker.confirm(track, float(odds[column, GENUINE]), clock / framing.rate)
                     if track.person:
                         self._welcome(column, clock)

@@ -23,9 +23,12 @@ class Focus:
         self.source = 0  # the id that is passed on
         self._begun = False
 
-    def feed(self, piece: Piece) -> Piece:
+    def feed(self, piece: Piece, closest: tuple[float, int] = (0.0, 0)) -> Piece:
+        """`closest` is the highest closeness of any slot, and that slot. It is known before a snapshot says so."""
         snapshots = tuple(map(self._follow, piece.snapshots))
         slot = piece.ids.index(self.source) if self.source and self.source in piece.ids else None
+        if slot is None and self.target == NEAR and closest[0] > _CLOSE:
+            slot = closest[1]
 
         def chosen(audio: np.ndarray) -> np.ndarray:
             return np.zeros_like(audio[:, :1]) if slot is None else audio[:, slot : slot + 1]

@@ -102,12 +102,12 @@ class Separator:
             images = self._router.process(chain.out, due := past + at - framing.delay, count, self._raw, due)
             audio = images[:, :, self._router.places[0]]
             reference = self._raw[chain.rows[0], past + at - self.latency :][:count].copy()
-            start, ids = self._clock - self.latency - self._monitor.lag, self._ids
+            start, ids, closest = self._clock - self.latency - self._monitor.lag, self._ids, self._closest
             self._clock += count
             done += count
             snapshots = self._advance() if self._clock % stride == 0 else ()
             piece = Piece(start, ids, audio, reference, images if self.settings.images else None, snapshots)
-            pieces.append(piece := self._focus.feed(piece) if self._focus else piece)
+            pieces.append(piece := self._focus.feed(piece, closest) if self._focus else piece)
             if snapshots:
                 self.snapshot = piece.snapshots[-1]
         return pieces
@@ -166,6 +166,8 @@ class Separator:
             for t in tracks
         ]
         self._router.slots = np.array([*slots, vacant])
+        routed = ((t.closeness, slot) for t, slot in zip(tracks, slots, strict=True) if t and slot >= 0)
+        self._closest = max(routed, default=(0.0, 0))
 
     @property
     def _judged(self) -> int:
