@@ -51,6 +51,6 @@ class SpeechModel:
         """For `count` steps up to `last`, each (columns, count, ...): the probabilities that a talker speaks, and is
         close; and its band powers."""
         steps = np.arange(last - count, last) % len(self.log.anyone)
-        verdicts = expit(self.log.odds[steps[:, None], columns].T)
-        powers = self.log.shares[steps[:, None], columns] * self.log.presence[steps, POWER, None]
+        verdicts = expit(self.log.odds.take(steps, 0).take(columns, 1).T)
+        powers = self.log.shares.take(steps, 0).take(columns, 1) * self.log.presence.take(steps, 0)[:, POWER, None]
         return verdicts[SPEAKING], verdicts[CLOSE], powers.reshape(count, len(columns), BANDS).swapaxes(0, 1)

@@ -1,6 +1,7 @@
 """Every length that the engine works with, in samples, derived from seconds and hertz."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from scipy.fft import prev_fast_len
 
@@ -79,40 +80,40 @@ class Framing:
         shape = (self.onset_frame, self.onset_tiles, stretch or self.long_hop, self.step)
         return TdoaDetector(self.rate, microphones, *shape, interest)
 
-    @property
+    @cached_property
     def parts(self) -> int:
         """The bands into which an update is cut, so that no hop takes long."""
         return min(-(-self.work // _PART_WORK), _MOST_PARTS)
 
-    @property
+    @cached_property
     def latency(self) -> int:
         return self.first_latency + self.delay
 
-    @property
+    @cached_property
     def first_latency(self) -> int:
         """That of the renderer's output, as it is held."""
         return OVERLAP * self.hop + self.lag + self.hold
 
-    @property
+    @cached_property
     def long_hop(self) -> int:
         return self.segment // FRAMES_PER_SEGMENT
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         """The length of a segment."""
         return self.segment / self.rate
 
-    @property
+    @cached_property
     def past(self) -> int:
         """The samples from before a segment that are still needed."""
         return max(self.long_frame, self.latency) + self.segment
 
-    @property
+    @cached_property
     def lag(self) -> int:
         """The samples by which the speech model's verdicts on the talkers trail the input."""
         return STRIDE * self.lead * self.hop
 
-    @property
+    @cached_property
     def hops(self) -> int:
         """In a segment."""
         return self.segment // self.hop

@@ -10,8 +10,8 @@ from rtbss.stream.framing import Framing
 
 def carry_over(samples: np.ndarray, past: int) -> np.ndarray:
     """A new buffer that begins with the last `past` of `samples`, which the learner may go on reading."""
-    fresh = np.zeros_like(samples)
-    fresh[:, :past] = samples[:, -past:]
+    fresh = np.empty(samples.shape, samples.dtype)
+    fresh[:, :past], fresh[:, past:] = samples[:, -past:], 0
     return fresh
 
 

@@ -121,12 +121,13 @@ class Separator:
         elif block.dtype.kind != "f":
             raise InputError(f"samples must be floats or signed integers, not {block.dtype}")
         # One array type, so that no block makes a kernel compile again.
-        return np.require(block, np.float32, ["C", "W", "A"])
+        return block if block.dtype == np.float32 and block.flags.carray else np.array(block, np.float32, order="C")
 
     def _advance(self) -> tuple[Snapshot, ...]:
         """Do what is due at this sample. A segment's snapshot comes when its update is done."""
         chain, clock = self._chain, self._clock
-        chain.smooth(clock, self.learning and self._monitor.usable)
+        if self._framing.delay:
+            chain.smooth(clock, self.learning and self._monitor.usable)
         if clock % self._framing.long_hop == 0:
             self._end_long_hop()
         if chain.busy:

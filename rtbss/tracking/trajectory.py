@@ -11,6 +11,7 @@ from rtbss.tracking.detections import LEAST_WIDTH, RELATIVE_WIDTH
 LEAST_UNIT = 62.5e-6  # seconds: 2 cm of air
 _GAIN_UNIT = 10.0  # dB that are as hard to measure as one unit of delay
 _REMEMBERED = 16  # measurements
+_GAINS_EVERY = 4  # measurements, once that many have come: gains change slowly, and steer little
 _STILL = 0.01  # units a second
 _COASTING = 0.5  # seconds for which a motion is carried on after the source falls silent
 _PACE_STEP = 0.06  # for each measurement
@@ -82,7 +83,7 @@ class Trajectory:
         self.unit = max(math.sqrt(tdoa @ tdoa / size), LEAST_UNIT)
         self._widths = self.unit / max(LEAST_WIDTH, RELATIVE_WIDTH * self.unit)  # in a unit
         self._history = np.zeros((2, _REMEMBERED, 2 + size))  # delays, then gains
-        self._count = 0
+        self._count = self._observed = 0
         self._state = np.zeros((2, 3, size))
         self.tdoa, self.gains = tdoa, gains  # seconds and dB, about their means
         self.speed = 0.0  # units a second
@@ -99,7 +100,9 @@ class Trajectory:
         row[:, 0], row[:, 1] = time, (0.03 * LEAST_UNIT / self.unit) ** 2 + 0.3 / (information * self.unit**2)
         row[0, 2:], row[1, 2:] = tdoa / self.unit, gains / _GAIN_UNIT
         self.last_heard = time
-        for history, state in zip(self._history[:, : self._count], self._state, strict=True):
+        self._observed += 1
+        parts = 1 + (self._observed < _REMEMBERED or self._observed % _GAINS_EVERY == 0)
+        for history, state in zip(self._history[:parts, : self._count], self._state, strict=False):
             if self._gp:
                 _infer(history, min(now, time + _COASTING), state)
             else:
