@@ -63,7 +63,6 @@ class Chain:
         self.rows: list[int] = []
         self.out = np.zeros((0, 0), np.float32)
         self._last_clean, self._distorted = 0.0, False  # the latter, anywhere in the present segment
-        self.learned = False  # whether the last update did
 
     def use_microphones(self, rows: list[int], raw: np.ndarray, clock: int, geometry: bool, same: bool) -> None:
         """Go on with these `rows` of the layout's microphones. If they are the `same` signals, keep what is known."""
@@ -216,7 +215,7 @@ class Chain:
             tracker.follow(now)
             self._give_columns(now)
         # Neither digital silence nor a burst of clipping says anything about the room.
-        learning = self.learned = learning and not self._distorted and bool(samples[0, framing.past :].any())
+        learning = learning and not self._distorted and bool(samples[0, framing.past :].any())
         self._distorted = False
         self._pace = self.learner.steps(len(tracker.tracks) + 1) // self._hops + 1
         if learning or self._detail:

@@ -43,15 +43,20 @@ class History:
         self.newest = np.arange(FRAMES_PER_SEGMENT)
         self.ends = framing.long_hop * np.arange(1 - FRAMES_PER_SEGMENT, 1)
 
-    def hear(self, samples: np.ndarray, clock: int) -> None:
-        """Add the segment with which `samples` (microphones, samples) ends, at sample `clock` of the stream."""
+    def hear(self, samples: np.ndarray, clock: int, keep: bool) -> None:
+        """Add the segment with which `samples` (microphones, samples) ends, at sample `clock` of the stream.
+
+        Unless it is to be kept, the next one takes its place, and it leaves no trace.
+        """
         framing = self._framing
-        self._heard += 1
-        self.newest = self._heard % self._kept * FRAMES_PER_SEGMENT + np.arange(FRAMES_PER_SEGMENT)
-        span = samples[0, -framing.long_frame - framing.segment // 2 :]
-        self.limits[self.newest] = self._limit(float(span @ span))
+        self.newest = (self._heard + 1) % self._kept * FRAMES_PER_SEGMENT + np.arange(FRAMES_PER_SEGMENT)
         self.steps[self.newest] = (clock + self.ends) // framing.step
         transform_frames(samples, samples.shape[1] + self.ends, hann(framing.long_frame), self.spectra, self.newest)
+        if not keep:
+            return
+        self._heard += 1
+        span = samples[0, -framing.long_frame - framing.segment // 2 :]
+        self.limits[self.newest] = self._limit(float(span @ span))
         bass = self.spectra[self._bass, self.newest[-1]]
         self._bass_powers = self._fade * self._bass_powers + np.einsum("tmpl,tmpl->m", bass, bass) + 1e-30
         levels = np.log(self._bass_powers) / 2

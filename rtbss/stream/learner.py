@@ -40,7 +40,7 @@ class Learner:
         self.renderer = Renderer(framing, size, references, speech, tuning.kept_steps * framing.step // framing.hop)
         self._designer = FilterDesigner(framing, self.model, references, tuning)
         self.tracks: list[Track | None] = [None] * len(speech.talkers.awake)
-        self._segments = 0
+        self._segments, self.learned = 0, False  # how many were learned from, and whether the last was
         self._points = np.zeros((size, 3))
         self._assume_field()
 
@@ -85,14 +85,18 @@ class Learner:
         framing, now = self._framing, clock / self._framing.rate
         tracks = {column + 1: track for column, track in enumerate(self.tracks) if track}
         sounding = {k: track for k, track in tracks.items() if self._silence(track, now) < _PRESENCE_SECONDS / 2}
-        self.model.history.hear(samples, clock)
-        yield from self.model.infer(sounding, now, every_bin)
+        # Once all is settled, every other segment teaches as much as all of them would.
+        settled = self.model.is_settled(sounding, now)
+        learning = self.learned = learning and not (settled and self.learned)
+        if learning or every_bin:
+            self.model.history.hear(samples, clock, keep=learning)
+            yield from self.model.infer(sounding, now, settled, every_bin)
         if learning:
             self._segments += 1
             yield from self.model.learn(outputs[:: self._references], framing.past + framing.first_latency)
             for k in tracks:
-                settled = self.model.ages[k] > self._tuning.settled_seconds and not tracks[k].trajectory.speed_at(now)
-                if (self._segments + k) % (_IDLE_SEGMENTS if k not in sounding else 2 if settled else 1) == 0:
+                period = 2 if self.model.is_settled({k: tracks[k]}, now) else 1
+                if (self._segments + k) % (period if k in sounding else _IDLE_SEGMENTS) == 0:
                     yield from self.design(k - 1, now)
 
     def _silence(self, track: Track, now: float) -> float:

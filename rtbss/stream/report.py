@@ -1,4 +1,4 @@
-"""Turns the engine's state into the plain data of `rtbss.stream.state`."""
+"""Turns the engine's state into the plain data of `rtbss.results`."""
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def _bands(values: np.ndarray) -> np.ndarray:
     return values.reshape(*values.shape[:-1], -1, _BINS_PER_BAND).sum(-1)
 
 
-def describe_spectra(learner: Learner, framing: Framing, slots: int, learned: bool) -> Detail:
+def describe_spectra(learner: Learner, framing: Framing, slots: int) -> Detail:
     model, history = learner.model, learner.model.history
     tiles = min(round(_DETAIL_HERTZ / history.hertz[LANES]), framing.learned_tiles)
     bins, size = tiles * LANES, history.spectra.shape[2]
@@ -41,7 +41,7 @@ def describe_spectra(learner: Learner, framing: Framing, slots: int, learned: bo
     summed = _bands(power)
     masks = np.zeros((FRAMES_PER_SEGMENT, slots + 1, bins // _BINS_PER_BAND), np.float32)
     responses = np.zeros((slots, size, masks.shape[2]), np.complex64)
-    shares = _bands(from_tiles(model.masks(tiles, learned), bins) * power[:, None]) / summed[:, None]
+    shares = _bands(from_tiles(model.masks(tiles, learner.learned), bins) * power[:, None]) / summed[:, None]
     for k, track in enumerate(learner.tracks, 1):
         if not (track and track.person and track.person.slot >= 0):
             continue

@@ -185,7 +185,7 @@ class Separator:
             microphones=tuple(self._monitor.numbers[row] for row in chain.rows),
             left_out=self._monitor.left_out,
             warnings=self._monitor.take_warnings(),
-            detail=describe_spectra(learner, framing, self.settings.slots, chain.learned) if self._detail else None,
+            detail=describe_spectra(learner, framing, self.settings.slots) if self._detail else None,
             merges=self.tracker.take_merges(),
         )
 

@@ -80,6 +80,7 @@ class SpatialModel:
         self.classes, self._evidence = np.zeros(1, np.int64), zeros(tiles, 2, FRAMES_PER_SEGMENT, 1, LANES)
         self._weights, self._bands_in_hand = np.ones((FRAMES_PER_SEGMENT, 1), np.float32), self.bands
         self._speed, self._settled, self._updates = 0.0, False, 0
+        self._learned, self._tdoas = self.classes, zeros(classes, size)  # the classes, and TDOAs, when last learned
         self.assume_field(np.zeros((size, 3)), 1.0)
 
     def assume_field(self, points: np.ndarray, doubt: float) -> None:
@@ -106,13 +107,14 @@ class SpatialModel:
             sums[:, k] = 0
         self.counts[k] = self.ages[k] = self._rates[k] = self._sounded[:, k] = 0
         # It may have sounded before it was found.
-        self.variances[:, :, k] = self._tuning.unseen_share * self.variances[:, :, self.classes].sum(2)
+        self.variances[:, :, k] = self._tuning.unseen_share * self.variances[:, :, self._learned].sum(2)
         self._voiced[k] = track.kind == "speech"
         self._usual_shares[k] = 0.5
         if track.kind == "sound":  # until now it was the background
             self.scatters[:, 0] = self.powers[:, 0] = self.counts[0] = self.ages[0] = 0
             self.covariances[:, 0] = self._diffuse
         self._read_path(k, track)
+        self._tdoas[k] = track.trajectory.tdoa
         self._adopt(slice(None), _NO_FRAMES, np.array([k]))
 
     def stop(self, k: int) -> None:
@@ -127,15 +129,22 @@ class SpatialModel:
 
     def _read_path(self, k: int, track: Track) -> None:
         path, common = self._paths[k], self.history.sensitivities
-        self._shifts[k] = track.trajectory.tdoa - path[0]
         path[0], path[1] = track.trajectory.tdoa, 10 ** (track.trajectory.gains / 20)
         # Gains are measured mainly in the treble, where a body may shadow a microphone. The bass is more even.
         path[2] = np.minimum(np.maximum(path[1], common / _UNSHADOWED), common * _UNSHADOWED)
 
-    def infer(self, tracks: Mapping[int, Track], now: float, every_bin: bool) -> Iterator[None]:
+    def is_settled(self, tracks: Mapping[int, Track], now: float) -> bool:
+        """Whether the background and these `tracks`, by class, are well known talkers who keep still."""
+        least = self._tuning.settled_seconds
+        return self.ages[0] > least and all(
+            self.ages[k] > least and track.kind == "speech" and not track.trajectory.speed_at(now)
+            for k, track in tracks.items()
+        )
+
+    def infer(self, tracks: Mapping[int, Track], now: float, settled: bool, every_bin: bool) -> Iterator[None]:
         """The masks and ARD gains of the newest frames, among the background and the sounding `tracks`, by class.
 
-        Once these are well known, the treble is looked at in every other segment, unless `every_bin` is wanted.
+        Once these are `settled`, the treble is looked at in every other update, unless `every_bin` is wanted.
         """
         history, tuning, log = self.history, self._tuning, self._speech.log
         self.classes = classes = np.array([0, *tracks])
@@ -143,8 +152,7 @@ class SpatialModel:
         for k, track in tracks.items():
             self._read_path(k, track)
         self._rates[classes, MOTION_FADE] = np.multiply(speeds, tuning.motion_forgetting * self._seconds)
-        self._speed, self._updates = max(speeds), self._updates + 1
-        self._settled = not self._speed and min(self.ages[classes].tolist()) > tuning.settled_seconds
+        self._speed, self._settled = max(speeds), settled
         self._bands_in_hand = self._bass if self._settled and self._updates % 2 else self.bands
         priors = zeros(FRAMES_PER_SEGMENT, len(classes) + 1, BAND_TILES, LANES)
         steps, doubt = history.steps[history.newest], tuning.presence_doubt
@@ -179,6 +187,9 @@ class SpatialModel:
         In those rows, the segment ends at `end`.
         """
         history, tuning, classes, frames = self.history, self._tuning, self.classes, self.history.newest
+        self._learned, self._updates = classes, self._updates + 1
+        self._shifts[classes] = self._paths[classes, 0] - self._tdoas[classes]
+        self._tdoas[classes] = self._paths[classes, 0]
         self._age()
         self._favour_the_soft()
         # ARD decides among the talkers. Between them and the background, speech presence knows better.

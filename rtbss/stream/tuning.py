@@ -37,7 +37,7 @@ class Tuning:
 
     # The local Gaussian model
     refined_hertz: float = 2500.0
-    replays: int = 18  # past frames that are looked at again with each segment
+    replays: int = 24  # past frames that are looked at again with each segment
     settled_replays: int = 12  # the same, once every class that sounds is still and has sounded for `settled_seconds`
     settled_seconds: float = 5.0
     replay_seconds: float = 8.0
