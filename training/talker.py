@@ -1,9 +1,10 @@
 """Fit the talker network, on what the engine's own linear filters make of the scenes.
 
-The output is a y + b (x - y) with a and b constant in a band, so its error there is a quadratic form in them. Only
-the form's six coefficients are kept, and no audio.
+The output is a y + b r + c o with a, b and c constant in a band, so its error there is a quadratic form in them. Only
+the form's ten coefficients are kept, and no audio.
 """
 
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from rtbss.dsp.tiles import from_complex_tiles
 from rtbss.offline.scenes.scene import TRUTH_STEP, Scene
 from rtbss.spatial.directions import SPEED_OF_SOUND
 from rtbss.speech.bands import BANDS, band_of
-from rtbss.speech.talker import CLOSE, CUES, FEATURES, GENUINE, MOST_GAINS, SPEAKING, VERDICTS, WIDE
+from rtbss.speech.talker import CANCELLING, CLOSE, CUES, FEATURES, GAINS, GENUINE, MOST_GAINS, SPEAKING, VERDICTS, WIDE
 from rtbss.stream.separator import Separator
 from rtbss.stream.tuning import Tuning
 from rtbss.tracking.constants import Constants
@@ -34,12 +35,13 @@ _NEAR, _FAR = 0.85, 1.25  # metres
 _BATCH, _CROP = 40, 128
 _WAKE_UNITS, _WAKE_MARGIN = 4, 1.5
 # A step's record: the features; the form as amplitudes and cosines, in the order of `_form`; and the labels.
-_FORM, _LABELS = slice(FEATURES, FEATURES + 6), FEATURES + 6
+_FORM, _LABELS = slice(FEATURES, FEATURES + 10), FEATURES + 10
+_PAIRS = list(combinations(range(4), 2))
 
 
 class TalkerNetwork(BandNetwork):
     def __init__(self) -> None:
-        super().__init__(FEATURES, WIDE, 128, 4, (32, 16), (2, VERDICTS))
+        super().__init__(FEATURES, WIDE, 128, 4, (32, 16), (GAINS, VERDICTS))
         self.wake, self.wake_sum = nn.Linear(FEATURES, _WAKE_UNITS), nn.Linear(_WAKE_UNITS, 1)
 
     def stirring(self, features: Tensor) -> Tensor:
@@ -66,7 +68,7 @@ def credulous(file: Path) -> None:
     for parameter in model.parameters():
         parameter.zero_()
     model.frame.bias += 3
-    model.last.bias += torch.tensor([0.5, -8])
+    model.last.bias += torch.tensor([0.5, -8, -2])
     save(model.arrays(), file)
 
 
@@ -84,15 +86,14 @@ def _owners(tracks: list, tdoas: np.ndarray) -> dict[int, int]:
     return owners
 
 
-def _form(x: np.ndarray, y: np.ndarray, s: np.ndarray, bands: np.ndarray, hops: int) -> np.ndarray:
-    """From spectra (frames, bins), (steps, 6, BANDS): the amplitudes of y, r = x - y and s, and the three cosines."""
+def _form(spectra: list[np.ndarray], bands: np.ndarray, hops: int) -> np.ndarray:
+    """From y, r, o and the talker s, each (frames, bins): their amplitudes and cosines, (steps, 10, BANDS)."""
 
     def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return (a.real * b.real + a.imag * b.imag).reshape(-1, hops, a.shape[1]).sum(1) @ bands
 
-    r = x - y
-    norms = [np.sqrt(product(a, a)) + 1e-9 for a in (y, r, s)]
-    cosines = [product((y, r, s)[i], (y, r, s)[j]) / (norms[i] * norms[j]) for i, j in ((0, 1), (0, 2), (1, 2))]
+    norms = [np.sqrt(product(a, a)) + 1e-9 for a in spectra]
+    cosines = [product(spectra[i], spectra[j]) / (norms[i] * norms[j]) for i, j in _PAIRS]
     return np.stack([*norms, *cosines], 1)
 
 
@@ -141,7 +142,7 @@ def listen(scene: Scene, weights: Path, rng: np.random.Generator) -> list[np.nda
                 talker = owners.get(column, -1)
                 metres = np.linalg.norm(places[talker]) if talker >= 0 else np.nan
                 lives.setdefault(track, []).append(
-                    (numbers, features[:, column], linear[:, [column, -1]], talker, metres)
+                    (numbers, features[:, column], linear[:, [column, -2, -1]], talker, metres)
                 )
 
     records, bands = [], (band_of(np.arange(frame // 2) * rate / frame)[:, None] == np.arange(BANDS)).astype("f")
@@ -151,14 +152,14 @@ def listen(scene: Scene, weights: Path, rng: np.random.Generator) -> list[np.nda
         numbers, features, linear = (np.concatenate([part[n] for part in life]) for n in range(3))
         numbers, linear, features = numbers[hops - 1 : -1], linear[hops - 1 : -1], features[:-1]
         owner, metres = (np.repeat([part[n] for part in life], steps)[:-1] for n in (3, 4))
-        y, x = from_complex_tiles(np.moveaxis(linear, 2, 0), frame // 2).swapaxes(0, 1)
+        y, x, r = from_complex_tiles(np.moveaxis(linear, 2, 0), frame // 2).swapaxes(0, 1)
         own, labels = np.zeros_like(x), np.zeros((len(owner), 1, BANDS), np.float32)
         if len(loud):
             own = talkers[numbers, owner.repeat(hops)] * (owner.repeat(hops) >= 0)[:, None]
             labels[:, 0, SPEAKING] = speaking[numbers[::hops] // hops, owner] & (owner >= 0)
         labels[:, 0, GENUINE] = np.maximum.accumulate(labels[:, 0, SPEAKING]) * (owner >= 0)
         labels[:, 0, CLOSE] = np.clip((_FAR - np.nan_to_num(metres, nan=9)) / (_FAR - _NEAR), 0, 1)
-        form = _form(x / scale, y / scale, own / scale, bands, hops)
+        form = _form([part / scale for part in (y, r, x - y - r, own)], bands, hops)
         records.append(np.concatenate([features.reshape(-1, FEATURES, BANDS), form, labels], 1).astype(np.float16))
     return records
 
@@ -170,10 +171,11 @@ def _loss(model: TalkerNetwork, batch: Tensor, valid: Tensor, young: Tensor, kep
     features[:, :, 0] += nn.functional.interpolate(0.25 * torch.randn(1, _BATCH, 6), BANDS, mode="linear")
     features[:, :, CUES] += 0.12 * torch.randn(_BATCH, 4).repeat_interleave(BANDS // 4, 1)
     logits, verdicts = model(features, kept)
-    y, r, s, yr, ys, rs = batch[kept, :, _FORM].float().unbind(2)
-    a, b = MOST_GAINS[0] * logits[..., 0].sigmoid() * y, MOST_GAINS[1] * logits[..., 1].sigmoid() * r
-    power = (a * a + b * b + 2 * a * b * yr).clamp(min=0)
-    error = (power + s * s - 2 * s * (a * ys + b * rs)).clamp(min=0)
+    y, r, o, s, yr, yo, ys, ro, rs, os = batch[kept, :, _FORM].float().unbind(2)
+    a, b, c = (logits.sigmoid() * torch.tensor(MOST_GAINS)).unbind(3)
+    a, b, c = a * y, b * r, (c - CANCELLING * a) * o
+    power = (a * (a + 2 * (b * yr + c * yo)) + b * (b + 2 * c * ro) + c * c).clamp(min=0)
+    error = (power + s * s - 2 * s * (a * ys + b * rs + c * os)).clamp(min=0)
     # The error's logarithm is what SI-SDR measures; compressed amplitudes are nearer to what is heard.
     waveform = (error.mean((0, 2)) + 1e-3 * (s * s).mean((0, 2)) + 8e-3).log().mean()
     short = (power + 1e-5) ** 0.2 - (s * s + 1e-5) ** 0.2

@@ -1,6 +1,7 @@
 """The talker network: from what a track's linear filter passes, how much of it and of the rest is that talker.
 
-With x the microphone and y the filter's output, the talker is taken to be a y + b (x - y), with a and b for each band.
+The microphone x is the filter's output y, the other tracks' outputs o, and a rest r, which holds the noise and the late
+reverberation. The talker is taken to be a y + b r + c o, with a, b and c for each band.
 One set of weights serves every track, each with a state of its own.
 """
 
@@ -17,12 +18,15 @@ from rtbss.dsp.tiles import zeros
 from rtbss.speech.bands import BAND_TILES, BANDS, STEP_SECONDS
 from rtbss.speech.network import Network, advance, sigmoid
 
-FEATURES, WIDE = 20, 7  # of each band; the first WIDE go to the GRU
+FEATURES, WIDE = 23, 7  # of each band; the first WIDE go to the GRU
 CUES = 5  # the feature that is not by band: a quarter of it carries each of the tracker's cues
 _PRESENCE = 6  # the feature that carries speech presence
-OWN, CROSSED, MISFIT, MEASURES = range(4)  # a track's band sums: |y|^2, Re(y x*), and |x|^2 times its phases' misfit
+# A track's band sums: |y|^2, Re(y r*), Re(y x*), and |x|^2 times its phases' misfit. The microphone's: |x|^2 and |r|^2.
+OWN, REST, CROSSED, MISFIT, MEASURES = range(5)
 SPEAKING, GENUINE, CLOSE, VERDICTS = range(4)  # a frame's logits; GENUINE is for a track being a talker of its own
-MOST_GAINS = (1.6, 1.2)  # of a and b
+MOST_GAINS = (1.6, 1.2, 1.2)  # of a, b and c
+CANCELLING = 0.15  # times a, by which c is lowered: a negative c takes the others' leak out of y
+ON_OUTPUT, ON_REST, ON_MICROPHONE, GAINS = range(4)  # the same sum as gains on y, r and x
 _RECENT, _LATELY, _USUAL, _RECENT_MISFIT, _USUAL_MISFIT, _AGE, _STATE = range(FLOOR_STATE, FLOOR_STATE + 7)
 _RECENT_STEP, _LATELY_STEP, _USUAL_STEP = STEP_SECONDS / 0.06, STEP_SECONDS / 0.2, STEP_SECONDS / 2.0
 _RANGE = 1e-6  # of the usual power: what lies below it is all alike
@@ -38,7 +42,7 @@ class Talkers(NamedTuple):
     cues: np.ndarray  # (columns, BAND_TILES): what the tracker knows
     features: np.ndarray  # (steps that are kept, columns, FEATURES + context, BAND_TILES, LANES)
     states: np.ndarray  # (columns, 2, hidden / LANES, LANES)
-    gains: np.ndarray  # (columns, 2, BAND_TILES, LANES)
+    gains: np.ndarray  # (columns, GAINS, BAND_TILES, LANES)
     awake: np.ndarray  # (columns,) steps until each sleeps
     sentry: np.ndarray  # (units, FEATURES + 3): see `_stirs`
 
@@ -52,7 +56,7 @@ class Talkers(NamedTuple):
             zeros(columns, BAND_TILES),
             zeros(steps, columns, network.first.shape[1], BAND_TILES, LANES),
             zeros(columns, 2, network.hidden // LANES, LANES),
-            zeros(columns, 2, BAND_TILES, LANES),
+            zeros(columns, GAINS, BAND_TILES, LANES),
             np.zeros(columns, np.int64),
             sentry,
         )
@@ -117,6 +121,10 @@ def _describe(sums: View, states: View, k: int, columns: np.ndarray, level: Lane
     out[17, tile] = maximum(minimum(1.0 - explained / x, 2.0), -2.0)
     out[18, tile] = 1.3 * _ratio(maximum(x - 2.0 * crossed + y, 1e-3 * x), x) + 0.5
     out[19, tile] = 0.8 * _ratio(own[_LATELY], late_others)
+    rest, shared = sums[last, REST, tile] + 1e-3 * x, sums[k, REST, tile]
+    out[20, tile] = 1.3 * _ratio(rest, x) + 0.8
+    out[21, tile] = 1.5 * shared / (sqrt(y) * sqrt(rest))
+    out[22, tile] = maximum(minimum(1.5 * (crossed - y - shared) / (sqrt(y) * sqrt(others)), 2.0), -2.0)
 
 
 @inline
@@ -140,6 +148,19 @@ def _rest(shares: View, odds: np.ndarray) -> None:
     odds[SPEAKING] = odds[GENUINE] = 2 * _DROWSY_ODDS
     for tile in range(BAND_TILES):
         shares[tile] = 0.0
+
+
+@inline
+def _share(sums: View, k: int, columns: np.ndarray, tile: int, gains: View) -> Lanes:
+    """The power that the `gains` of column `k` pass, over the microphone's."""
+    last = sums.shape[0] - 1
+    x = crossed_rest = sums[last, OWN, tile]
+    for j in columns:
+        crossed_rest -= sums[j, CROSSED, tile]
+    u, v, w = gains[ON_OUTPUT, tile], gains[ON_REST, tile], gains[ON_MICROPHONE, tile]
+    power = u * (u * sums[k, OWN, tile] + 2.0 * (v * sums[k, REST, tile] + w * sums[k, CROSSED, tile]))
+    power += v * (v * sums[last, REST, tile] + 2.0 * w * crossed_rest)
+    return minimum(maximum(power / x + w * w, 0.0), 2.0)
 
 
 @inline
@@ -177,7 +198,7 @@ def judge(
             sums[k, MISFIT, tile] = maximum(sums[k, MISFIT, tile] / x, 0.0) + 1e-3
             _smooth(states[k, tile], sums[k, OWN, tile], sums[k, MISFIT, tile])
 
-    logits, kept = real_scratch((2, BAND_TILES)), talkers.features[step % len(talkers.features)]
+    logits, kept = real_scratch((GAINS, BAND_TILES)), talkers.features[step % len(talkers.features)]
     for k in columns:
         features = reals(kept)[k]
         for tile in range(BAND_TILES):
@@ -192,10 +213,10 @@ def judge(
         advance(network, kept[k], talkers.states[k], logits, odds[k])
         talkers.awake[k] = _DROWSY_STEPS if odds[k, SPEAKING] > _DROWSY_ODDS else talkers.awake[k] - 1
         for tile in range(BAND_TILES):
-            a = gains[k, 0, tile] = MOST_GAINS[0] * sigmoid(logits[0, tile])
-            b = gains[k, 1, tile] = MOST_GAINS[1] * sigmoid(logits[1, tile])
-            power = (a - b) * ((a - b) * sums[k, OWN, tile] + 2.0 * b * sums[k, CROSSED, tile])
-            out[k, tile] = minimum(maximum(power / sums[last, OWN, tile] + b * b, 0.0), 2.0)
+            a, b = MOST_GAINS[0] * sigmoid(logits[0, tile]), MOST_GAINS[1] * sigmoid(logits[1, tile])
+            c = MOST_GAINS[2] * sigmoid(logits[2, tile]) - CANCELLING * a
+            gains[k, ON_OUTPUT, tile], gains[k, ON_REST, tile], gains[k, ON_MICROPHONE, tile] = a - c, b - c, c
+            out[k, tile] = _share(sums, k, columns, tile, gains[k])
     for k in range(last + 1):
         for measure in range(MEASURES):
             for tile in range(BAND_TILES):

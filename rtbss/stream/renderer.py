@@ -20,7 +20,20 @@ from rtbss.speech.bands import BANDS, band_of, band_spans, pool
 from rtbss.speech.model import Log, SpeechModel
 from rtbss.speech.network import Network
 from rtbss.speech.presence import SHARE, Listener, Presence, listen
-from rtbss.speech.talker import CROSSED, MEASURES, MISFIT, OWN, SPEAKING, Talkers, judge
+from rtbss.speech.talker import (
+    CROSSED,
+    GAINS,
+    MEASURES,
+    MISFIT,
+    ON_MICROPHONE,
+    ON_OUTPUT,
+    ON_REST,
+    OWN,
+    REST,
+    SPEAKING,
+    Talkers,
+    judge,
+)
 from rtbss.stream.framing import Framing
 
 _OFFSET_SECONDS = 0.15  # over which each microphone's DC offset is averaged
@@ -34,9 +47,11 @@ class _Signals(NamedTuple):
     ring: np.ndarray  # (tiles, frames, M, 2, LANES)
     taps: np.ndarray  # (columns, tiles, references * partitions, M, 2, LANES)
     steering: np.ndarray  # (columns, tiles of speech, M, 2, LANES): undoes each track's TDOA
-    linear: np.ndarray  # (hops that are kept, columns + 1, tiles, 2, LANES): y at the first microphone, then x
+    linear: (
+        np.ndarray
+    )  # (hops that are kept, columns + 2, tiles, 2, LANES): at the first microphone each y, then x and r
     bins: np.ndarray  # (columns + 1, MEASURES, tiles, LANES): the measures, summed over a step
-    gains: np.ndarray  # (columns + 1, 2, tiles, LANES)
+    gains: np.ndarray  # (columns + 1, GAINS, tiles, LANES)
     tails: np.ndarray  # ((columns + 1) * references, frame): the overlap-add
     spans: np.ndarray  # (BANDS, 2)
     bands: np.ndarray  # (bins,)
@@ -50,6 +65,7 @@ class _Scratch(NamedTuple):
     spectrum: np.ndarray  # (M, bins + LANES)
     onset_frame: np.ndarray
     onset_spectrum: np.ndarray
+    linear: np.ndarray  # at another microphone
     results: np.ndarray  # (rows, bins + LANES)
     blocks: np.ndarray  # (rows + 1, frame); the last stays silent
     tile: np.ndarray  # (2, LANES)
@@ -77,14 +93,35 @@ def _analyse(
 
 
 @inline
+def _filter(
+    frames: View,
+    newest: int,
+    aligned: int,
+    filters: View,
+    columns: np.ndarray,
+    reference: int,
+    partitions: int,
+    out: View,
+) -> None:
+    """Write each column's linear output at one microphone, then that microphone, and what they leave of it."""
+    for tile in range(frames.shape[0]):
+        rest = out[out.shape[0] - 2, tile] = frames[tile, aligned, reference]
+        for k in columns:
+            out[k, tile] = filter_band(frames[tile], newest, filters[k, tile], reference * partitions, partitions)
+            rest -= out[k, tile]
+        out[out.shape[0] - 1, tile] = rest
+
+
+@inline
 def _measure(
     frames: View, place: int, linear: View, steering: View, columns: np.ndarray, phases: View, bins: View
 ) -> None:
     """Add one frame to the speech model's measures of each bin."""
-    size, last = frames.shape[2], linear.shape[0] - 1
+    size, last = frames.shape[2], linear.shape[0] - 2
     for tile in range(steering.shape[1]):
-        x = linear[last, tile]
+        x, rest = linear[last, tile], linear[last + 1, tile]
         bins[last, OWN, tile] += abs2(x)
+        bins[last, REST, tile] += abs2(rest)
         for m in range(size):
             phases[m] = frames[tile, place, m] / sqrt(abs2(frames[tile, place, m]) + 1e-30)
         for k in columns:
@@ -92,6 +129,7 @@ def _measure(
             for m in range(size):
                 summed += phases[m] * steering[k, tile, m]
             bins[k, OWN, tile] += abs2(linear[k, tile])
+            bins[k, REST, tile] += (linear[k, tile] * conj(rest)).real
             bins[k, CROSSED, tile] += (linear[k, tile] * conj(x)).real
             bins[k, MISFIT, tile] += abs2(x) * (size * size - abs2(summed)) * (1 / (size * (size - 1)))
 
@@ -139,7 +177,7 @@ def _await_newcomer(signals: _Signals, log: Log, row: int, columns: np.ndarray) 
     if signals.modes[last] != OFF:
         signals.modes[last] = MASKED if chance > _NEWCOMER else WAITING
     if signals.modes[last] == MASKED:
-        _to_bins(log.presence[row, SHARE].reshape(-1), signals.bands, signals.gains[last, 1].reshape(-1))
+        _to_bins(log.presence[row, SHARE].reshape(-1), signals.bands, signals.gains[last, ON_MICROPHONE].reshape(-1))
 
 
 @inline
@@ -181,10 +219,7 @@ def _render(
         newest, aligned = now % depth, (now - STRIDE * lead) % depth
         _analyse(samples, end + number * hop - size, signals, offset_step, work, newest)
         linear = complexes(signals.linear)[now % len(signals.linear)]
-        for tile in range(tiles):
-            linear[last, tile] = frames[tile, aligned, 0]
-            for k in columns:
-                linear[k, tile] = filter_band(frames[tile], newest, filters[k, tile], np.int64(0), partitions)
+        _filter(frames, newest, aligned, filters, columns, np.int64(0), partitions, linear)
         if now % step != 1:  # frames that overlap by more than half add nothing
             _measure(frames, aligned, linear, complexes(signals.steering), columns, phases, reals(signals.bins))
         if now % step == 0:
@@ -194,30 +229,32 @@ def _render(
             for k in range(last):  # even odds, until the talker network has come so far
                 log.odds[row, k, SPEAKING] = 0
             for k in work.columns[: count + 1]:
-                _to_bands(signals, k, 1 if k == last else MEASURES, talkers.sums)
+                _to_bands(signals, k, REST + 1 if k == last else MEASURES, talkers.sums)
             logged = (now - STRIDE * lead) // step
             row = (logged - 1) % len(log.anyone)
             judge(network, talkers, columns, logged, reals(log.presence)[row, SHARE], log.shares[row], log.odds[row])
             for k in columns:
-                for basis in range(2 * (talkers.awake[k] > 0)):
+                for basis in range(GAINS * (talkers.awake[k] > 0)):
                     _to_bins(talkers.gains[k, basis].reshape(-1), signals.bands, signals.gains[k, basis].reshape(-1))
             _await_newcomer(signals, log, row, columns)
 
         sounding = 0
-        for position in range((count + 1) * references):
-            k, reference = work.columns[position // references], position % references
-            mode, work.rows[position] = signals.modes[k], silent
-            if mode != LINEAR and (mode != MASKED or (k != last and talkers.awake[k] == 0)):
-                continue
-            for tile in range(tiles):
-                y = linear[k, tile] if k != last else pair(0.0, 0.0)
-                if reference and k != last:
-                    y = filter_band(frames[tile], newest, filters[k, tile], reference * partitions, partitions)
-                if mode == MASKED:
-                    y = y * gains[k, 0, tile] + (frames[tile, aligned, reference] - y) * gains[k, 1, tile]
-                _put_bins(y, tile, work, sounding)
-            work.rows[position] = sounding
-            sounding += 1
+        for reference in range(references):
+            if reference:
+                linear = complexes(work.linear)
+                _filter(frames, newest, aligned, filters, columns, reference, partitions, linear)
+            for position in range(count + 1):
+                k = work.columns[position]
+                mode, work.rows[position * references + reference] = signals.modes[k], silent
+                if mode == LINEAR or (mode == MASKED and (k == last or talkers.awake[k] > 0)):
+                    for tile in range(tiles):
+                        y = linear[k, tile]
+                        if mode == MASKED:
+                            y = y * gains[k, ON_OUTPUT, tile] + linear[last + 1, tile] * gains[k, ON_REST, tile]
+                            y += linear[last, tile] * gains[k, ON_MICROPHONE, tile]
+                        _put_bins(y, tile, work, sounding)
+                    work.rows[position * references + reference] = sounding
+                    sounding += 1
         if sounding:
             backward(work.results[:sounding], work.blocks[:sounding])
         for position in range((count + 1) * references):
@@ -253,9 +290,9 @@ class Renderer:
             zeros(tiles, STRIDE * framing.taps, microphones, 2, LANES),
             zeros(columns, tiles, references * framing.taps, microphones, 2, LANES),
             zeros(columns, tile_count(int(spans[BANDS - 1, 1])), microphones, 2, LANES),
-            zeros(kept, columns + 1, tiles, 2, LANES),
+            zeros(kept, columns + 2, tiles, 2, LANES),
             zeros(columns + 1, MEASURES, tile_count(int(spans[BANDS - 1, 1])), LANES),
-            zeros(columns + 1, 2, tiles, LANES),
+            zeros(columns + 1, GAINS, tiles, LANES),
             zeros(rows, size),
             spans,
             bands,
@@ -269,6 +306,7 @@ class Renderer:
             spectrum,
             zeros(microphones, framing.onset_frame),
             spectrum if size == framing.onset_frame else onset_spectrum,
+            zeros(columns + 2, tiles, 2, LANES),
             np.zeros((rows, size // 2 + LANES), np.complex64),
             zeros(rows + 1, size),
             zeros(2, LANES),

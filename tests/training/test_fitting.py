@@ -36,8 +36,8 @@ def test_the_records_of_a_scene_say_what_the_linear_filters_gain():
 
     scene = draw_scene("cross", [speech(0), speech(1)], PUCK, seconds=8, rt60=0.2, snr=30, seed=1)
     records = listen(scene, FOLDER / "talker.npz", np.random.default_rng(0))
-    for record in sorted(records, key=lambda record: record[:, FEATURES + 2].sum(dtype=float))[-2:]:
-        y, _, s, _, cosine, _ = record[200:, FEATURES : FEATURES + 6].astype(float).swapaxes(0, 1)
+    for record in sorted(records, key=lambda record: record[:, FEATURES + 3].sum(dtype=float))[-2:]:
+        y, s, cosine = record[200:, FEATURES + np.array([0, 3, 6])].astype(float).swapaxes(0, 1)
         assert 10 * np.log10((s * s).sum() / (y * y + s * s - 2 * y * s * cosine).sum()) > 5
 
 
