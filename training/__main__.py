@@ -14,7 +14,7 @@ from training.material import Material
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("material", type=Path, help="holds speakers/, mixed-speakers/ and sounds/")
-    parser.add_argument("work", type=Path, help="for records and checkpoints: about 25 GB")
+    parser.add_argument("work", type=Path, help="for records and checkpoints: about 40 GB")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     work, seed = args.work, args.seed

@@ -13,7 +13,7 @@ from rtbss.offline.scenes.scene import Scene
 from training import talker
 from training.material import Material
 
-ROUNDS = [(160, 1400), (540, 1600), (530, 3600), (420, 1300), (800, 4500)]  # (scenes, steps)
+ROUNDS = [(160, 1400), (540, 1600), (530, 3600), (420, 1300), (800, 2600), (1150, 5600)]  # (scenes, steps)
 _SECONDS = (8, 24)  # short scenes bring more rooms and births for their time, and long ones settled filters
 _IDEAL = 0.06  # the share of scenes with next to no room or noise, and an array of any size
 

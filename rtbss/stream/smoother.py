@@ -27,6 +27,7 @@ from rtbss.tracking.track import Track
 
 _AUDIBLE = 1e-3  # of a frame's power, from which an output counts as sounding
 _PART_WORK = 1000  # tiles times frames, on four microphones, between two pauses
+_MOVING_SHARE = 0.3  # of the learner's covariance, taken over in each frame in which a talker moves
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -77,29 +78,26 @@ class Smoother:
         classes, size = len(model.counts), model.history.spectra.shape[2]
         self._windows, self._seconds = frame_windows(hop), hop / framing.rate
         self._ahead = framing.delay // hop - OVERLAP - 1  # frames that are heard before one goes out
-        # A frame's cost grows about as this, so larger arrays get a narrower band and fewer rounds.
+        # A frame's cost grows about as this, so larger arrays get fewer rounds, and then a narrower band and batch.
         cost, tile_hertz = max((size / 4) ** 2.3, 0.5), LANES * framing.rate / (OVERLAP * hop)
-        tiles = int(min(tuning.smoothed_hertz / max(cost / 4, 1) ** 0.5, 0.48 * framing.rate) / tile_hertz)
-        bass, part = (
-            min(int(tuning.refined_hertz / tile_hertz), tiles),
-            math.ceil(_PART_WORK / cost / tuning.smoothing_replays),
-        )
-        self._replays = round(tuning.smoothing_replays / max(cost / 4, 1) ** 0.5)
-        rounds = max(round(tuning.smoothing_rounds / cost**0.5), 1)
-        self._parts = [
-            [slice(at, min(at + part, stop)) for at in range(0, stop, part)] for stop in [tiles] + [bass] * (rounds - 1)
-        ]
-        self.steps = sum(map(len, self._parts)) + 3  # how often the work pauses
+        rounds, thinning = max(round(tuning.smoothing_rounds / cost**0.5), 1), max(cost / 4, 1) ** 0.5
+        tiles = int(min(tuning.smoothed_hertz / thinning, 0.48 * framing.rate) / tile_hertz)
+        self._replays = round(tuning.smoothing_replays / thinning)
+        # Only the first round takes in the treble.
+        stops = [tiles] + [min(int(tuning.refined_hertz / tile_hertz), tiles)] * (rounds - 1)
+        part = math.ceil(_PART_WORK / cost / tuning.smoothing_replays)
+        self._rounds = [[slice(at, min(at + part, stop)) for at in range(0, stop, part)] for stop in stops]
+        self.steps = sum(map(len, self._rounds)) + 3  # how often the work pauses
         frames = round(tuning.smoothing_seconds / self._seconds)
         bins = np.arange(tiles * LANES).reshape(tiles, LANES) * framing.long_frame / (OVERLAP * hop)
         self._bins = bins.round().astype(np.int64)
-        self._spectra, self._variances = zeros(tiles, frames, size, 2, LANES), zeros(tiles, frames, classes + 1, LANES)
+        self._spectra = zeros(tiles, frames, size, 2, LANES)
+        self._variances, self._guides = zeros(2, tiles, frames, classes + 1, LANES)
         self._covariances, self._room = zeros(tiles, classes, size**2, LANES), zeros(2, classes, size**2, LANES)
         self._sounded, self._moved = np.zeros((2, frames, classes), bool)
         self._paces, self._ages = zeros(classes, PACES), np.zeros(classes)
         self._tails = zeros(classes - 1, references, OVERLAP * hop)  # the overlap-add of what the outputs must gain
         self._count = 0
-        self._guides = self._variances.copy()
 
     def start(self, column: int) -> None:
         """`column` has a new track, or none."""
@@ -129,10 +127,8 @@ class Smoother:
 
     def _smooth(self, samples: np.ndarray, rows: np.ndarray, end: int, classes: np.ndarray) -> Iterator[None]:
         length, newest = self._windows.shape[1], np.array([self._count % len(self._sounded)])
-        heard, outputs = (
-            samples[:, : end - self._framing.first_latency][:, -length:],
-            rows[classes[1:] - 1, 0, end - length : end],
-        )
+        heard = samples[:, : end - self._framing.first_latency][:, -length:]
+        outputs = rows[classes[1:] - 1, 0, end - length : end]
         if power := float(heard[0] @ heard[0]):
             self._spectra[:, newest] = self._transform(heard, length)
             guide_variances(self._spectra, self._variances, self._transform(outputs, length), newest, classes)
@@ -140,8 +136,8 @@ class Smoother:
             self._sounded[newest, classes] = True, *(np.square(outputs).sum(1) > _AUDIBLE * power)
         yield
         self._anchor(classes)
-        for number, parts in enumerate(self._parts):
-            batch, present = self._choose(classes, number)
+        for draw, parts in enumerate(self._rounds, self._count * len(self._rounds)):
+            batch, present = self._choose(classes, draw)
             for band in parts:
                 yield
                 tiled = (self._spectra[band], self._variances[band], self._covariances[band])
@@ -154,23 +150,20 @@ class Smoother:
         """A class starts from what the learner knows, and is drawn to it: that keeps each bin with the right talker."""
         tuning, newest = self._tuning, self._count % len(self._sounded)
         for k in classes[self._sounded[newest, classes] | (self._ages[classes] == 0)].tolist():
-            share = max(
-                self._seconds / (self._seconds + self._ages[k] * tuning.smoothing_freedom), 0.3 * self._moved[newest, k]
-            )
+            share = self._seconds / (self._seconds + self._ages[k] * tuning.smoothing_freedom)
+            share = max(share, _MOVING_SHARE * self._moved[newest, k])
             _draw_towards(self._covariances, self._bins, self._model.covariances, k, share)
             self._ages[k] = min(self._ages[k] + self._seconds, tuning.smoothing_seconds)
             self._paces[k, DAMPING] = tuning.damping + tuning.smoothing_damping * self._ages[k]
 
-    def _choose(self, classes: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:
+    def _choose(self, classes: np.ndarray, draw: int) -> tuple[np.ndarray, np.ndarray]:
         """The frames of a round, which are those still to go out and some earlier ones, and the classes in them."""
         depth, waiting = len(self._sounded), self._ahead + 1
         order = (self._count - np.arange(depth)) % depth
         moved = np.flatnonzero(self._moved[order[waiting:]].any(1))
         past = order[waiting:][: moved[0] + self._ahead if len(moved) else depth]
         past = past[self._sounded[past, 0]]
-        batch = np.concatenate(
-            [order[:waiting], past[scattered(self._replays, len(past), self._count * len(self._parts) + number)]]
-        )
+        batch = np.concatenate([order[:waiting], past[scattered(self._replays, len(past), draw)]])
         batch = batch[self._sounded[batch, 0]]
         soundings = self._sounded[batch].sum(0)
         self._paces[:, STEP] = self._tuning.step * (soundings > self._tuning.least_sounding * len(batch))
@@ -187,11 +180,6 @@ class Smoother:
         _estimate(self._spectra[:, frame].copy(), np.ascontiguousarray(variances), self._covariances, present, images)
         still = 1 + np.flatnonzero(~self._moved[frame, present[1:]])
         before = self._transform(rows[present[still] - 1, :, end - length : end].reshape(-1, length), length)
-        change = images[:, still, : self._references] - before.reshape(
-            len(images), len(still), self._references, 2, LANES
-        )
-        self._tails[present[still] - 1] += (
-            irfft(from_complex_tiles(change, self._bins.size), length, norm="forward")
-            * self._windows[1]
-            * self._tuning.smoothed_share
-        )
+        after = images[:, still, : self._references]
+        change = from_complex_tiles(after - before.reshape(after.shape), self._bins.size) * self._tuning.smoothed_share
+        self._tails[present[still] - 1] += irfft(change, length, norm="forward") * self._windows[1]

@@ -1,5 +1,7 @@
 """Finds where detections that no track explains keep coming from."""
 
+import math
+
 import numpy as np
 
 from rtbss.dsp.simd.jit import kernel
@@ -20,6 +22,7 @@ from rtbss.tracking.detections import (
 _ANY_DIRECTION = (
     0.25  # the misfit beyond which no direction gives a TDOA, on an array that the others fit twice as well
 )
+_MOST_CLUTTER = 5  # tracks; a real talker must still be confirmed within a second
 _CEILING = 0.75  # the sine of elevation from which sound is mostly the ceiling's, or from all sides
 
 
@@ -50,26 +53,33 @@ class Births:
         self._clutter: list[tuple[float, np.ndarray]] = []
 
     def mark_clutter(self, tdoa: np.ndarray, now: float) -> None:
+        self._clutter = [mark for mark in self._clutter if now - mark[0] < self._constants.wary_seconds]
         self._clutter.append((now, tdoa))
+
+    def needed_odds(self, now: float) -> float:
+        """To confirm a track: the more false ones a room has lately given, the likelier is this one to be false."""
+        constants = self._constants
+        failed = sum(now - time < constants.wary_seconds for time, _ in self._clutter)
+        return constants.confirm_odds + constants.clutter_odds * math.log1p(min(failed, _MOST_CLUTTER))
 
     def propose(self, unassociated: np.ndarray, now: float, known: np.ndarray) -> np.ndarray | None:
         """Add detections. Returns a cluster of them, if one is worth a track. `known` holds the tracks' TDOAs."""
         constants, pending = self._constants, self._pending
         self._pending = np.concatenate([pending[pending[:, TIME] > now - constants.cluster_seconds], unassociated])
-        self._clutter = [mark for mark in self._clutter if now - mark[0] < constants.clutter_seconds]
         best = no_detections(self._size, 1)
         score = _best_cluster(self._pending, constants.cluster_width, self._worth, best[0]) / constants.birth_evidence
-        if score < 1 or score < self._clutter_density(tdoas_of(best), known):
+        if score < 1 or score < self._clutter_density(tdoas_of(best), known, now):
             return None
         apart = tdoa_distances(tdoas_of(self._pending), tdoas_of(best))[:, 0] > constants.neighbour_width
         self._pending = self._pending[apart]
         return best[0]
 
-    def _clutter_density(self, tdoa: np.ndarray, known: np.ndarray) -> float:
+    def _clutter_density(self, tdoa: np.ndarray, known: np.ndarray, now: float) -> float:
         """The factor on the evidence that a birth at `tdoa` (1, M) needs."""
         constants, doa = self._constants, self._doa
         density = 1 + ((constants.neighbour_width / (tdoa_distances(tdoa, known) + 0.01)) ** 4).sum()
-        density += sum(tdoa_distances(tdoa, mark[None])[0, 0] < constants.neighbour_width for _, mark in self._clutter)
+        marks = (mark for time, mark in self._clutter if now - time < constants.clutter_seconds)
+        density += sum(tdoa_distances(tdoa, mark[None])[0, 0] < constants.neighbour_width for mark in marks)
         if doa and len(known):
             astray = doa.misfit(tdoa[0]) > _ANY_DIRECTION + 2 * min(map(doa.misfit, known))
             height, *heights = (doa.vector(each)[2] for each in (tdoa[0], *known))

@@ -16,7 +16,9 @@ class Constants:
     clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
 
     # Confirming and retiring
-    confirm_odds: float = 2.0  # by the speech model, that a tentative track is a talker of its own
+    confirm_odds: float = 3.0  # by the speech model, that a tentative track is a talker of its own
+    clutter_odds: float = 1.5  # more, times the logarithm of how many tracks have lately come to nothing
+    wary_seconds: float = 60.0  # for which those count
     even_odds: float = 0.3  # by which its verdicts lean against a talker
     verdict_seconds: float = 0.3  # for which they count as one
     tentative_seconds: float = 2.5  # without a detection, after which it is retired
@@ -38,6 +40,7 @@ class Constants:
     final_odds: float = 1.5  # the same at the end of a recording, when waiting can bring nothing more
     stranger_odds: float = 2.5  # that a track far from a seated person's is someone else
     walker_odds: float = 2.0  # that a track within a silent walker's reach is theirs
+    walked_odds: float = 0.5  # that someone who is later seen to walk began at another's place
     turn_seconds: float = 1.5  # within which two people must be found again, to suggest that the array has turned
     turn_degrees: float = 10.0  # by which their moves may differ
     most_voice_odds: float = 8.0  # some people do sound alike, however long they are heard

@@ -16,6 +16,11 @@ _WALKING = 0.05  # the pace, in radians a second, at which someone is as likely 
 _STAYING = 30.0  # how much likelier a person is to be in their seat than to have left it
 
 
+def _walking(track: Track) -> float:
+    """The probability that its person walks about."""
+    return track.trajectory.pace**2 / (track.trajectory.pace**2 + _WALKING**2)
+
+
 def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> float:
     """The log odds that `new` is the person of `old`, rather than a stranger, who may be anywhere on a half circle.
 
@@ -29,13 +34,11 @@ def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> 
         """Of a half Cauchy distribution, over the stranger's 1 / pi."""
         return 2 / scale / (1 + (angle / scale) ** 2)
 
-    walking = before.pace**2 / (before.pace**2 + _WALKING**2)
     reach = RELATIVE_WIDTH + 2 * before.pace * min(max(new.born - old.last_active, 0), 5)
     width = max(LEAST_WIDTH / unit, RELATIVE_WIDTH)
     stayed = vacated * _STAYING * math.exp(-((angle / width) ** 2)) / width
-    moved = math.exp(-constants.stranger_odds) * density(constants.shift_angle) + walking * math.exp(
-        constants.walker_odds
-    ) * density(reach)
+    moved = math.exp(-constants.stranger_odds) * density(constants.shift_angle)
+    moved += _walking(old) * math.exp(constants.walker_odds) * density(reach)
     # A track that has had few detections may only have been misplaced.
     misplaced = math.exp(constants.walker_odds - old.evidence / constants.placing_evidence) * density(
         constants.shift_angle
@@ -84,8 +87,10 @@ class Pair:
             # Each has been heard alone. Neighbours leak into each other; a walker's two tracks are more alike still.
             double = min(double, 0) + max(self.alike - constants.leak_level * self.together, 0)
         double *= constants.double_odds
+        # That the younger walks may only have shown since. Then they may well have come from the older's place.
+        motion = self.motion + _walking(self.younger.track) * max(constants.walked_odds - self.motion, 0)
         most = constants.most_voice_odds
-        return self.motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
+        return motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
 
 
 def notice_turn(pairs: list[Pair], constants: Constants) -> None:

@@ -145,7 +145,7 @@ class Tracker:
         expected = count is not None and len(self.people) < count
         # Odds that stay even for long say more than any one of them, so they are summed too, as in a CUSUM test.
         track.score = max(track.score + (odds + constants.even_odds) * STEP_SECONDS / constants.verdict_seconds, 0)
-        track.confirmed |= odds + track.score > constants.confirm_odds * (not expected)
+        track.confirmed |= odds + track.score > (0 if expected else self._births.needed_odds(now))
         if not track.confirmed or track.ignored or track not in self.tracks:
             return
         newcomer = Person(0, track, track.born)
