@@ -61,6 +61,7 @@ class Chain:
         self._work: deque[Iterator[None]] = deque()
         self._smoothing: Iterator[None] = iter(())
         self.rows: list[int] = []
+        self.images = settings.images  # whether every microphone in use is written, from the next change of them on
         self.out = np.zeros((0, 0), np.float32)
         self._last_clean, self._distorted = 0.0, False  # the latter, anywhere in the present segment
 
@@ -68,7 +69,7 @@ class Chain:
         """Go on with these `rows` of the layout's microphones. If they are the `same` signals, keep what is known."""
         framing, settings, size, now = self._framing, self._settings, len(rows), clock / self._framing.rate
         positions = self._layout.positions[rows] if geometry and self._layout.positions is not None else None
-        old_rows, self.rows, references = self.rows, rows, size if settings.images else 1
+        old_rows, self.rows, references = self.rows, rows, size if self.images else 1
         self._tracker.use_microphones(rows, None if positions is None else DoaEstimator(positions))
         self._front_end.use_microphones(rows, raw)
         self._detector = framing.tdoa_detector(size, interest=ALL_SOUNDS if settings.sounds else SPEECH_ONSETS)
@@ -84,8 +85,9 @@ class Chain:
         self._ahead = framing.past + framing.hop + framing.hold
         out = np.zeros((len(learner.tracks) + 1, references, self._ahead + framing.segment), np.float32)
         if old_rows:  # what has been rendered must still go out
-            kept = [old_rows.index(row) if row in old_rows else 0 for row in rows] if settings.images else [0]
-            out[:] = self.out.reshape(len(out), -1, out.shape[2])[:, kept]
+            before = self._by_column
+            written = old_rows[: before.shape[1]]
+            out[:] = before[:, [written.index(row) if row in written else 0 for row in rows[:references]]]
         self.out, self._smoothing = out.reshape(-1, out.shape[2]), iter(())
         self._smoother = (
             Smoother(framing, learner.model, references, settings.linear, self._tuning) if framing.delay else None
@@ -100,8 +102,8 @@ class Chain:
         for its_rows, old in self._learners:
             if set(rows) <= set(its_rows):
                 kept = [its_rows.index(row) for row in rows]
-                for k, (before, track) in enumerate(zip([None, *old.tracks], [None, *tracks], strict=True)):
-                    if k == 0 or (track and track is before):
+                for k, (former, track) in enumerate(zip([None, *old.tracks], [None, *tracks], strict=True)):
+                    if k == 0 or (track and track is former):
                         learner.model.inherit(old.model, kept, k)
         widest = max(self._learners, key=lambda entry: len(entry[0]), default=None)
         self._learners = [widest, (rows, learner)] if widest and len(widest[0]) > size else [(rows, learner)]

@@ -13,7 +13,9 @@ _DETAIL_HERTZ = 8000
 _BINS_PER_BAND = 8
 
 
-def describe_source(person: Person, tracks: list[Track | None], relevances: np.ndarray) -> SourceState:
+def describe_source(
+    person: Person, tracks: list[Track | None], relevances: np.ndarray, microphone: int | None
+) -> SourceState:
     """`tracks` are by column, and `relevances` by class."""
     track, own = person.track, [(k, track) for k, track in enumerate(tracks, 1) if track and track.person is person]
     delays, gains = track.trajectory.tdoa.tolist(), track.trajectory.gains.tolist()
@@ -26,7 +28,9 @@ def describe_source(person: Person, tracks: list[Track | None], relevances: np.n
     )
     activity, relevance = max((t.activity for _, t in own), default=0.0), sum(float(relevances[k]) for k, _ in own)
     facts = (activity, track.azimuth, track.elevation, relevance, mixing)
-    return SourceState(person.id, person.slot + 1, *facts, kind=track.kind, closeness=track.closeness)
+    return SourceState(
+        person.id, person.slot + 1, *facts, kind=track.kind, closeness=track.closeness, microphone=microphone
+    )
 
 
 def _bands(values: np.ndarray) -> np.ndarray:

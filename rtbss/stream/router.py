@@ -42,14 +42,25 @@ def _route(
 class Router:
     """Whatever a filter does, no sample leaves that is 6 dB over what has lately come in."""
 
-    def __init__(self, rate: int, microphones: int, slots: int, images: bool) -> None:
-        self._shape, self._microphones = (slots, microphones if images else 1), microphones
+    def __init__(self, rate: int, microphones: int, slots: int) -> None:
+        self._slots, self._microphones = slots, microphones
         self._peak, self._decay = np.zeros(1, np.float32), math.exp(-1 / (_RELEASE_SECONDS * rate))
         self.slots = np.zeros(0, np.int64)  # of each column, or -1
-        self.places = np.zeros(1, np.int64)
+        self.places = np.zeros(1, np.int64)  # the channel of each microphone that is written
+        self.images = False  # whether there is a channel for every microphone
+        self.own: dict[int, int] = {}  # slot: channel, for those who are not heard at the first of them
 
     def process(self, rows: np.ndarray, start: int, count: int, inputs: np.ndarray, first: int) -> np.ndarray:
         """(count, slots, channels) from `rows`[:, start:], while `inputs`[:, first:] came in."""
-        out = np.zeros((count, *self._shape), np.float32)
+        out = np.zeros((count, self._slots, self._microphones if self.images else 1), np.float32)
         _route(rows, start, self.slots, self.places, inputs, first, self._microphones, self._peak, self._decay, out)
         return out
+
+    def choose(self, images: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each slot at its microphone. The `reference` changes with them, so that the residual stays the first's."""
+        audio = images[:, :, self.places[0]]
+        for slot, channel in self.own.items():
+            reference = reference + images[:, slot, channel] - audio[:, slot]
+            audio = audio.copy()
+            audio[:, slot] = images[:, slot, channel]
+        return audio, reference

@@ -68,7 +68,7 @@ class Separator:
         self.latency, self.slots, self.learning = framing.latency, settings.outputs, True
         self._monitor = InputMonitor(self.rate, layout, known, not settings.microphones)
         self.tracker = Tracker(size, settings, self._tuning.tracking, framing.latency / self.rate)
-        self._router = Router(self.rate, size, settings.slots, images)
+        self._router = Router(self.rate, size, settings.slots)
         self._focus = None if settings.focus is None else Focus(settings.focus)
         self._raw = np.zeros((size + len(layout.playback), framing.past + framing.segment), np.float32)
         self._clock = 0
@@ -100,8 +100,8 @@ class Separator:
             if hops := (at + count) // hop - at // hop:
                 chain.render(self._raw, self._clock - at % hop, hops, self.learning)
             images = self._router.process(chain.out, due := past + at - framing.delay, count, self._raw, due)
-            audio = images[:, :, self._router.places[0]]
             reference = self._raw[chain.rows[0], past + at - self.latency :][:count].copy()
+            audio, reference = self._router.choose(images, reference)
             start, ids, closest = self._clock - self.latency - self._monitor.lag, self._ids, self._closest
             self._clock += count
             done += count
@@ -147,6 +147,9 @@ class Separator:
             self._use_microphones(same=monitor.revision == self._wiring[1] or monitor.restored)
         learning = self.learning and monitor.usable
         chain.end_long_hop(self._raw, self._clock, learning)
+        if not chain.images and any(track.microphone is not None for track in self.tracker.tracks):
+            chain.images = True
+            self._use_microphones(same=True)
         if at == framing.segment:
             chain.end_segment(self._clock, learning)
             self._raw, self._report_due = carry_over(self._raw, framing.past), True
@@ -155,7 +158,8 @@ class Separator:
         monitor = self._monitor
         self._wiring = (list(monitor.rows), monitor.revision, monitor.geometry_fits)
         self._chain.use_microphones(list(monitor.rows), self._raw, self._clock, monitor.geometry_fits, same)
-        self._router.places = np.array(monitor.rows if self.settings.images else [0], np.int64)
+        self._router.images, self._router.own = self._chain.images, {}
+        self._router.places = np.array(monitor.rows if self._chain.images else [0], np.int64)
 
     def _route(self) -> None:
         ids = {person.slot: person.id for person in self.tracker.people}
@@ -167,6 +171,9 @@ class Separator:
             for t in tracks
         ]
         self._router.slots = np.array([*slots, vacant])
+        if self._router.images:
+            own = {person.slot: person.track.microphone for person in self.tracker.people if person.slot >= 0}
+            self._router.own = {slot: row for slot, row in own.items() if row is not None and row in self._chain.rows}
         routed = ((t.closeness, slot) for t, slot in zip(tracks, slots, strict=True) if t and slot >= 0)
         self._closest = max(routed, default=(0.0, 0))
 
@@ -179,9 +186,13 @@ class Separator:
         chain, framing, learner = self._chain, self._framing, self._chain.learner
         self._report_due = False
         seated = [person for person in self.tracker.people if person.slot >= 0]
+        own = {slot: self._monitor.numbers[row] for slot, row in self._router.own.items()}
         return Snapshot(
             time=max(self._judged, 0) / self.rate,
-            sources=tuple(describe_source(person, learner.tracks, learner.model.relevances) for person in seated),
+            sources=tuple(
+                describe_source(person, learner.tracks, learner.model.relevances, own.get(person.slot))
+                for person in seated
+            ),
             microphones=tuple(self._monitor.numbers[row] for row in chain.rows),
             left_out=self._monitor.left_out,
             warnings=self._monitor.take_warnings(),

@@ -35,6 +35,11 @@ class Constants:
     hurry_width: float = 0.45  # by which a track may trail its detections before the segment ends
     widest_gate: float = 2.6
 
+    # A track is heard at another microphone than the first if that gets it so much sooner, and louder. A head's
+    # shadow can do the one, but not the other.
+    nearer_seconds: float = 1.5e-3
+    louder_decibels: float = 10.0
+
     # Re-identification
     merge_odds: float = 4.0  # a wrong merge is worse than a split
     final_odds: float = 1.5  # the same at the end of a recording, when waiting can bring nothing more

@@ -30,6 +30,7 @@ class Track:
     spoken: float = 0.0  # seconds
     superseded: float = 0.0  # seconds for which its person has spoken since it last sounded
     closeness: float = 0.0  # the probability that it is within about a metre
+    microphone: int | None = None  # the layout's row at which it is heard, if the first in use barely hears it
     azimuth: float | None = None
     elevation: float | None = None
     # What it was at every microphone that has ever heard it, (2: delays and gains, all microphones).

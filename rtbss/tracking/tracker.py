@@ -124,6 +124,11 @@ class Tracker:
         tdoa = track.trajectory.tdoa
         track.azimuth, track.elevation = self._doa.angles(tdoa) if self._doa else (None, None)
         track.ignored = self.own_sound(tdoa) or self._settings.ignores(track.azimuth)
+        if not track.confirmed:
+            constants, gains, nearest = self._constants, track.trajectory.gains, int(tdoa.argmin())
+            sooner, louder = tdoa[0] - tdoa[nearest], gains[nearest] - gains[0]
+            far = sooner > constants.nearer_seconds and louder > constants.louder_decibels
+            track.microphone = self._rows[nearest] if far else None
 
     def follow(self, now: float) -> None:
         """Move each track to where its detections have come from, and retire those that have come to nothing."""

@@ -189,6 +189,17 @@ def test_two_seconds_of_latency_buy_decibels_in_a_reverberant_room(linear, bough
     assert gains(room.mix, room.references, late).mean() > gains(room.mix, room.references, soon).mean() + bought
 
 
+@pytest.mark.parametrize("latency_ms", [32, 1000])
+def test_talkers_with_a_lapel_each_are_written_as_their_own_hears_them(latency_ms):
+    cast = [Talker(speech(0, 10), 0, 0, ((0, 6),), 0, 0.7), Talker(speech(1, 10), 180, 0, ((4, 10),), 0, 0.7)]
+    room = simulate(cast, np.array([[0.55, 0, 0], [-0.55, 0, 0]]), seconds=10, rate=RATE, rt60=0.3, snr=50, seed=0)
+    result = rtbss.separate(room.mix, RATE, method="stream", latency_ms=latency_ms)
+    own = np.column_stack([room.images[:, k, k] for k in range(2)])
+    assert result.microphones == (1, 2)
+    assert (si_sdr(own, result.sources) > si_sdr(own, room.mix) + 3).all()
+    assert np.abs(20 * np.log10(result.sources.std(0) / own.std(0))).max() < 1.5
+
+
 def test_a_silent_talkers_network_sleeps():
     separator = rtbss.Separator(RATE, 4)
     out = separator.process(scene(2, 8, turns=(((0, 3),), ((3, 8),))).mix)[5 * RATE :]

@@ -15,6 +15,8 @@ from rtbss.methods.stream import drive
 from rtbss.results import Kind, Piece, final_ids
 from rtbss.settings import Settings
 from rtbss.stream.separator import Separator
+from rtbss.stream.tuning import Tuning
+from rtbss.tracking.constants import Constants
 
 _LATENCY_MS = 256  # of the engine: enough for its filters to look ahead, and for first words to be kept
 _LAG = 0.3  # seconds by which the engine's tracks trail the truth
@@ -136,7 +138,10 @@ def first_passes(audio: Reader, settings: Settings, spans: list[tuple[int, int]]
     """
     # The runner has already judged the channels.
     own = replace(settings, microphones=tuple(range(1, audio.channels + 1)), latency_ms=_LATENCY_MS)
-    separator = Separator(audio.rate, audio.channels, **replace(own, images=False, linear=False).keywords())
+    tuning = Tuning(Constants(louder_decibels=np.inf))  # every guess is wanted at the first microphone
+    separator = Separator(
+        audio.rate, audio.channels, tuning=tuning, **replace(own, images=False, linear=False).keywords()
+    )
     pieces, held, merges = drive(separator, audio), deque[Piece](), list[tuple[int, int]]()
     for start, stop in spans:
         while held and held[0].stop < start:
