@@ -47,6 +47,11 @@ class SpeechModel:
         first = (last - count) % len(self.log.anyone)
         return self.log.presence[first : first + count]
 
+    def pauses(self, columns: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
+        """The probability that nobody, in these `columns` or not, spoke in the `count` steps up to each of `ends`."""
+        odds = np.maximum(self.log.anyone, self.log.odds[:, columns, SPEAKING].max(1, initial=-np.inf))
+        return expit(-odds.take(ends[:, None] - 1 - np.arange(count), mode="wrap").max(1))
+
     def recall(self, columns: list[int], last: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For `count` steps up to `last`, each (columns, count, ...): the probabilities that a talker speaks, and is
         close; and its band powers."""

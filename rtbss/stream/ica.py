@@ -1,7 +1,7 @@
 """Online ICA. Its auxiliary function for source k is w^H V_k w, with V_k the mean of x x^H / (v_k + floor).
 
 V_k is mostly made of the moments at which k is silent, so it holds what k's filter should cancel: as it is, and not
-as the model has it.
+as the model has it. The background's V is the mean of x x^H where nobody speaks.
 """
 
 import numpy as np
@@ -21,13 +21,14 @@ def weigh_frames(
     weighted: np.ndarray,
     frames: np.ndarray,
     weights: np.ndarray,
+    pauses: np.ndarray,
     classes: np.ndarray,
     fades: np.ndarray,
     floor: float,
 ) -> None:
     """Add `frames` to `weighted` (tiles, all classes, M*M + 1, LANES): each V_k as a sum, then the sum of its weights.
 
-    The `floor` is a share of each point's power.
+    The `floor` is a share of each point's power. The background's weights are `pauses`: how surely nobody spoke.
     """
     points, variance, sums = complexes(spectra), reals(variances), reals(weighted)
     entries, length = sums.shape[2] - 1, len(frames)
@@ -36,9 +37,10 @@ def weigh_frames(
         for t in range(length):
             outer(points[tile, frames[t]], products[t])
             products[t, entries], least[t] = splat(1.0), floor * mean_power(points[tile, frames[t]])
-        for k in classes[1:]:
+        for k in classes:
             for t in range(length):
-                scaled[t] = weights[t] * least[t] / (variance[tile, frames[t], k] + least[t])
+                absent = least[t] / (variance[tile, frames[t], k] + least[t]) if k else splat(pauses[t])
+                scaled[t] = weights[t] * absent
             kept = np.exp(-fades[k, FADE])
             for i in range(entries + 1):
                 summed = sums[tile, k, i] * kept

@@ -10,7 +10,7 @@ from rtbss.dsp.hermitian import pack
 from rtbss.dsp.simd.lanes import LANES
 from rtbss.dsp.stft import hann
 from rtbss.dsp.tiles import to_tiles, zeros
-from rtbss.speech.bands import BAND_TILES, BANDS, band_of
+from rtbss.speech.bands import BAND_TILES, BANDS, STEP_SECONDS, band_of
 from rtbss.speech.model import SpeechModel
 from rtbss.stream.ard import infer_gains
 from rtbss.stream.cacgmm import FADE, MOTION_FADE, RATES, accumulate, class_priors, likelihoods
@@ -35,6 +35,7 @@ _VOTING_HERTZ = (60, 2400)  # the bins that decide who sounds; with the treble, 
 STALE_SECONDS = 6e-6  # of motion in the delays, after which a frame is not replayed
 _USUAL_SECONDS = 2.4
 _UNSHADOWED = 1.2  # the most by which a source's bass differs from all sources', as a factor
+_RINGING_STEPS = round(0.1 / STEP_SECONDS)  # for which a room is taken to ring after speech
 _LARGE = 8  # microphones, beyond which only half as many bins are refined
 _NO_BOUNDS, _NO_FRAMES = np.zeros(0), np.zeros(0, np.int64)
 _NEWEST = np.arange(FRAMES_PER_SEGMENT)
@@ -111,7 +112,7 @@ class SpatialModel:
         self._voiced[k] = track.kind == "speech"
         self._usual_shares[k] = 0.5
         if track.kind == "sound":  # until now it was the background
-            self.scatters[:, 0] = self.powers[:, 0] = self.counts[0] = self.ages[0] = 0
+            self.scatters[:, 0] = self.powers[:, 0] = self.weighted[:, 0] = self.counts[0] = self.ages[0] = 0
             self.covariances[:, 0] = self._diffuse
         self._read_path(k, track)
         self._tdoas[k] = track.trajectory.tdoa
@@ -201,6 +202,8 @@ class SpatialModel:
             transform_frames(outputs[classes[1:] - 1], end + history.ends, window, heard, _NEWEST)
         batch, present = self._choose_replays()
         weights, motion = history.limits[frames] / FRAMES_PER_SEGMENT, (self._rates, self._shifts)
+        pauses = self._speech.pauses(classes[1:] - 1, history.steps[frames], len(self._window) + _RINGING_STEPS)
+        pauses *= self._voiced[classes[1:]].all()  # a sound with a track of its own is no background
         for band in self._bands_in_hand:
             yield
             spectra, angular, evidence = history.spectra[band], history.angular[band], self._evidence[band]
@@ -220,7 +223,15 @@ class SpatialModel:
             sum_variances(variances, self.powers[band], frames, weights, classes, self._rates)
             if tuning.ica:
                 weigh_frames(
-                    spectra, variances, self.weighted[band], frames, weights, classes, self._rates, tuning.ica_floor
+                    spectra,
+                    variances,
+                    self.weighted[band],
+                    frames,
+                    weights,
+                    pauses,
+                    classes,
+                    self._rates,
+                    tuning.ica_floor,
                 )
 
     def _age(self) -> None:

@@ -61,6 +61,10 @@ def wiener_filters(
         for k in range(len(weights)):
             if weights[k] > 0 and k != own:
                 power = (summed[tile, k] + level * (prior / (1 + counts[k]) if k else 1e-4)) / (counts[k] + 0.1)
+                if k == 0 and tile < v.shape[0]:  # as measured in the pauses; the model counts as one segment of them
+                    scale = 1.0 / (v[tile, 0, size * size] + 1.0)
+                    add_scaled(mixed, scale * weights[0], v[tile, 0])
+                    power *= scale
                 add_scaled(mixed, power * weights[k], r[tile, k])
         if tile < v.shape[0]:
             # The measure stands in for the model only as far as this talker has been silent in the bin.

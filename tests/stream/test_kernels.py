@@ -121,9 +121,8 @@ def test_a_step_of_the_local_gaussian_model():
 
 def test_wiener_filters_with_ica_and_the_pull_towards_a_causal_one():
     v, weighted = RNG.uniform(0, 1, (BINS, FRAMES, CLASSES)), zeros(2, CLASSES, SIZE**2 + 1, 16)
-    weigh_frames(
-        SPECTRA, to_tiles(v.transpose(1, 2, 0)), weighted, FRAME_NUMBERS, f32(np.ones(4)), ALL, zeros(3, 2), 0.1
-    )
+    pauses, variances = f32([0, 0.2, 1, 0.9]), to_tiles(v.transpose(1, 2, 0))
+    weigh_frames(SPECTRA, variances, weighted, FRAME_NUMBERS, f32(np.ones(4)), pauses, ALL, zeros(3, 2), 0.1)
     powers, counts, weights = RNG.uniform(1, 5, (BINS, CLASSES)), f32([3, 1, 2]), f32([1, 0.9, 0.5])
     memory, filters = noise(2, SIZE, SIZE, BINS), zeros(2, SIZE, SIZE, 2, 16)
     wiener_filters(
@@ -134,7 +133,7 @@ def test_wiener_filters_with_ica_and_the_pull_towards_a_causal_one():
     emphasis = floor / (v[..., 1] + floor)
     level = (powers / (counts + 0.1)).sum(1, keepdims=True)
     parts = SUMS * ((powers + level * np.r_[1e-4, 0.2 / (1 + counts[1:])]) / (counts + 0.1))[..., None, None]
-    modelled = parts[:, 0] + 0.5 * parts[:, 2]
+    modelled = (parts[:, 0] + np.einsum("t,ftmn->fmn", pauses, outer(X))) / (1 + pauses.sum()) + 0.5 * parts[:, 2]
     surprise = np.einsum("ft,ftmn->fmn", emphasis, outer(X) - modelled[:, None])
     mixed = parts[:, 1] + modelled + 0.4 * surprise / np.maximum(emphasis.sum(1), counts[1] + 1)[:, None, None]
     metric, (z, u) = 0.3 * mixed.reshape(2, 16, SIZE, SIZE).mean(1).repeat(16, 0), memory.transpose(0, 3, 2, 1)
