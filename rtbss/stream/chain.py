@@ -22,7 +22,7 @@ from rtbss.settings import Settings
 from rtbss.spatial.arrays import Layout
 from rtbss.spatial.directions import DoaEstimator
 from rtbss.speech.model import SpeechModel
-from rtbss.speech.talker import CLOSE, GENUINE
+from rtbss.speech.talker import CLOSE, GENUINE, SPEAKING
 from rtbss.stream.framing import Framing
 from rtbss.stream.front_end import FrontEnd, carry_over
 from rtbss.stream.learner import Learner
@@ -245,8 +245,8 @@ class Chain:
             odds = self.speech.log.odds[((clock - framing.lag) // framing.step - 1) % len(self.speech.log.odds)]
             for column, track in self._columns():
                 if track.person is None and self.learner.renderer.signals.modes[column]:
-                    track.closeness = float(expit(odds[column, CLOSE]))
-                    self._tracker.confirm(track, float(odds[column, GENUINE]), clock / framing.rate)
+                    speaking, track.closeness = expit(odds[column, [SPEAKING, CLOSE]]).tolist()
+                    self._tracker.confirm(track, float(odds[column, GENUINE]), speaking, clock / framing.rate)
                     if track.person:
                         self._welcome(column, clock)
 

@@ -172,7 +172,8 @@ class Separator:
         ]
         self._router.slots = np.array([*slots, vacant])
         if self._router.images:
-            own = {person.slot: person.track.microphone for person in self.tracker.people if person.slot >= 0}
+            heard = {vacant: candidate} | {person.slot: person.track for person in self.tracker.people}
+            own = {slot: track.microphone for slot, track in heard.items() if track and slot >= 0}
             self._router.own = {slot: row for slot, row in own.items() if row is not None and row in self._chain.rows}
         routed = ((t.closeness, slot) for t, slot in zip(tracks, slots, strict=True) if t and slot >= 0)
         self._closest = max(routed, default=(0.0, 0))

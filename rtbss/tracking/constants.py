@@ -8,15 +8,15 @@ class Constants:
     # Births: a cluster of unassociated detections becomes a tentative track.
     cluster_width: float = 0.8
     cluster_seconds: float = 1.2  # for which detections wait to be clustered
-    birth_evidence: float = 14.0
+    birth_evidence: float = 11.0
     sound_evidence: float = 150.0  # for a source that is not speech, which nothing else confirms
     sound_share: float = 0.15  # of that evidence, the most that may have come from speech
     neighbour_width: float = 1.5  # from a track or from clutter, at which a birth needs twice the evidence
-    misfit_factor: float = 3.0  # on the evidence that a TDOA needs if no direction gives it, or only one far overhead
+    misfit_factor: float = 4.0  # on the evidence that a TDOA needs if no direction gives it, or only one far overhead
     clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
 
     # Confirming and retiring
-    confirm_odds: float = 3.0  # by the speech model, that a tentative track is a talker of its own
+    confirm_odds: float = 5.5  # by the speech model, that a tentative track is a talker of its own
     clutter_odds: float = 1.5  # more, times the logarithm of how many tracks have lately come to nothing
     wary_seconds: float = 60.0  # for which those count
     even_odds: float = 0.3  # by which its verdicts lean against a talker

@@ -81,7 +81,9 @@ class Pair:
         """The log odds that they are one."""
         if self.older.track.kind != self.younger.track.kind:
             return -math.inf
-        turns = math.log1p(self.unanswered / constants.patience_seconds) - constants.return_odds * self.returns
+        # One who has hardly been heard alone may be a reflection that came before its talker, and is not long awaited.
+        patience = min(constants.patience_seconds, 0.1 + 2 * self.older.voice.seconds)
+        turns = math.log1p(self.unanswered / patience) - constants.return_odds * self.returns
         double = self.alike - constants.double_level * self.together
         if min(self.older.voice.seconds, self.younger.voice.seconds) > _TURN_SECONDS:
             # Each has been heard alone. Neighbours leak into each other; a walker's two tracks are more alike still.

@@ -102,7 +102,7 @@ class Tracker:
         self._gate(now)
         if self._settings.sounds and cluster[SPEECH] < self._constants.sound_share * cluster[EVIDENCE]:
             track.kind = "sound"
-            self.confirm(track, np.inf, now)
+            self.confirm(track, np.inf, 1, now)
 
     def _keep_up(self, now: float) -> None:
         """A walker would leave their gate within a segment, so a track that has fallen behind is moved at once."""
@@ -144,12 +144,15 @@ class Tracker:
                 self.tracks.remove(track)
         self._gate(now)
 
-    def confirm(self, track: Track, odds: float, now: float) -> None:
-        """Take the log `odds` that a track with no person is a talker of its own. If so, it gets a person."""
+    def confirm(self, track: Track, odds: float, speaking: float, now: float) -> None:
+        """Take the log `odds` that a track with no person is a talker of its own, and the probability that it is
+        `speaking`. If that is enough, it gets a person."""
         constants, count = self._constants, self._settings.sources
         expected = count is not None and len(self.people) < count
         # Odds that stay even for long say more than any one of them, so they are summed too, as in a CUSUM test.
-        track.score = max(track.score + (odds + constants.even_odds) * STEP_SECONDS / constants.verdict_seconds, 0)
+        # In silence a good verdict merely lingers, and is nothing new.
+        rise = (odds + constants.even_odds) * STEP_SECONDS / constants.verdict_seconds
+        track.score = max(track.score + min(rise, rise * speaking), 0)
         track.confirmed |= odds + track.score > (0 if expected else self._births.needed_odds(now))
         if not track.confirmed or track.ignored or track not in self.tracks:
             return

@@ -67,10 +67,10 @@ def test_chunks_keep_each_talker_on_one_output_with_activity_and_azimuth():
 
 def test_level_and_digital_silence_change_little():
     room = scene()
-    quiet = auto.separate(np.pad(room.mix * np.float32(1e-4), [(48000, 0), (0, 0)]), room.rate).sources
+    quiet = auto.separate(np.pad(room.mix * np.float32(1e-4), [(46080, 0), (0, 0)]), room.rate).sources  # 12 segments
     assert not quiet[:32000].any()
     plain = talker_gains(room, auto.separate(room.mix, room.rate)).mean()
-    assert gains(room.mix, room.references, quiet[48000:]).mean() > plain - 1
+    assert gains(room.mix, room.references, quiet[46080:]).mean() > plain - 1
 
 
 @pytest.mark.parametrize("gaps", [{64000: 1_120_037}, {0: 4000, 40000: 1700, 40500: 5000, 128000: 9000}])

@@ -59,7 +59,7 @@ class Table:
                 tracker.detect(np.array(rows).reshape(-1, 4 + 2 * len(self.rows)), self.now)
                 for track in self.owned(talkers):
                     if not track.person:
-                        tracker.confirm(track, 5 if genuine is True else genuine or -5, self.now)
+                        tracker.confirm(track, 8 if genuine is True else genuine or -5, 1, self.now)
             owned, at = self.owned(talkers) if genuine else {}, round(self.now / 0.016) % 1200
             heard = {track: Heard(np.zeros(15), np.zeros(15), np.zeros((15, 64))) for track in tracker.tracks}
             for track, voice in owned.items():
@@ -93,8 +93,8 @@ def test_a_doubtful_track_needs_longer_where_others_have_come_to_nothing():
     for degrees in 30, 120, 210:
         cluttered.hear({degrees: 0}, 0.5, genuine=False)
     cluttered.hear({}, 3)
-    assert [len(table.hear({300: 0}, 0.24, genuine=3.5).seats()) for table in (calm, cluttered)] == [1, 0]
-    assert cluttered.hear({300: 0}, 1, genuine=3.5).seats() == {1: 300}
+    assert [len(table.hear({300: 0}, 0.24, genuine=5.5).seats()) for table in (calm, cluttered)] == [1, 0]
+    assert cluttered.hear({300: 0}, 1.5, genuine=5.5).seats() == {1: 300}
 
 
 @pytest.mark.parametrize(("sounds", "kinds"), [(False, []), (True, ["sound"])])
