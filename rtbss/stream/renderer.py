@@ -37,6 +37,7 @@ from rtbss.speech.talker import (
 from rtbss.stream.framing import Framing
 
 _OFFSET_SECONDS = 0.15  # over which each microphone's DC offset is averaged
+_LOWEST_HERTZ = 80  # of any voice; mains hum and rumble lie below
 _NEWCOMER = 0.7  # the probability of a newcomer's speech from which it is put out
 OFF, MASKED, LINEAR, WAITING = range(4)  # what a column puts out; the newcomer's is WAITING while it is silent
 
@@ -55,6 +56,7 @@ class _Signals(NamedTuple):
     tails: np.ndarray  # ((columns + 1) * references, frame): the overlap-add
     spans: np.ndarray  # (BANDS, 2)
     bands: np.ndarray  # (bins,)
+    voiced: np.ndarray  # (tiles, LANES): 0 in the bins below any voice, where only the linear output passes
     modes: np.ndarray  # (columns + 1,)
     onsets: np.ndarray  # (tiles of speech, steps in a long hop, M, 2, LANES): the frames for presence and detection
     onset_window: np.ndarray
@@ -250,8 +252,9 @@ def _render(
                     for tile in range(tiles):
                         y = linear[k, tile]
                         if mode == MASKED:
-                            y = y * gains[k, ON_OUTPUT, tile] + linear[last + 1, tile] * gains[k, ON_REST, tile]
-                            y += linear[last, tile] * gains[k, ON_MICROPHONE, tile]
+                            more = linear[last + 1, tile] * gains[k, ON_REST, tile]
+                            more += linear[last, tile] * gains[k, ON_MICROPHONE, tile]
+                            y = y * gains[k, ON_OUTPUT, tile] + more * reals(signals.voiced)[tile]
                         _put_bins(y, tile, work, sounding)
                     work.rows[position * references + reference] = sounding
                     sounding += 1
@@ -296,6 +299,7 @@ class Renderer:
             zeros(rows, size),
             spans,
             bands,
+            to_tiles(1.0 * (hertz + hertz[1] / 2 > _LOWEST_HERTZ)),
             np.zeros(columns + 1, np.int64),
             zeros(framing.onset_tiles, steps, microphones, 2, LANES),
             hann(framing.onset_frame),

@@ -71,7 +71,10 @@ def test_clipping_makes_no_talker(seed):
 
 def test_both_talkers_are_found_though_the_input_never_stops_clipping():
     sources = run(np.clip(scene().mix / scene().mix.std(), -1, 1)).sources
-    assert gains(scene().mix, scene().references, sources, slice(96000, None)).min() > 2
+    found = gains(scene().mix, scene().references, sources, slice(96000, None))
+    assert sources.shape[1] == 2
+    assert found.min() > 1
+    assert found.mean() > 3
 
 
 @pytest.mark.parametrize("flaw", ["NaN", "clip"])

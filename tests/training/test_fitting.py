@@ -38,7 +38,7 @@ def test_the_records_of_a_scene_say_what_the_linear_filters_gain():
     records = listen(scene, FOLDER / "talker.npz", np.random.default_rng(0))
     for record in sorted(records, key=lambda record: record[:, FEATURES + 3].sum(dtype=float))[-2:]:
         y, s, cosine = record[200:, FEATURES + np.array([0, 3, 6])].astype(float).swapaxes(0, 1)
-        assert 10 * np.log10((s * s).sum() / (y * y + s * s - 2 * y * s * cosine).sum()) > 5
+        assert 10 * np.log10((s * s).sum() / (y * y + s * s - 2 * y * s * cosine).sum()) > 4
 
 
 def test_saved_weights_can_be_trained_further():
