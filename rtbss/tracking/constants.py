@@ -55,5 +55,5 @@ class Constants:
     return_odds: float = 2.5  # against one person, each time that the older of two speaks again from their own place
     patience_seconds: float = 3.0  # of the younger's speech, after which the older would usually have answered
     double_odds: float = 10.0  # for each second of two outputs at once, times their correlation over `double_level`
-    double_level: float = 0.55
+    double_level: float = 0.6
     leak_level: float = 0.78  # the same for two who have each been heard alone

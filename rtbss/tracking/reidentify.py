@@ -12,6 +12,7 @@ from rtbss.tracking.detections import LEAST_WIDTH, RELATIVE_WIDTH
 from rtbss.tracking.track import Heard, Person, Track
 
 _TURN_SECONDS = 0.5  # of speech that make a turn
+_ALONE_SECONDS = 0.15  # of speech clear of others, that show a source to be no double
 _WALKING = 0.05  # the pace, in radians a second, at which someone is as likely to walk as to sit
 _STAYING = 30.0  # how much likelier a person is to be in their seat than to have left it
 
@@ -84,10 +85,12 @@ class Pair:
         # One who has hardly been heard alone may be a reflection that came before its talker, and is not long awaited.
         patience = min(constants.patience_seconds, 0.1 + 2 * self.older.voice.seconds)
         turns = math.log1p(self.unanswered / patience) - constants.return_odds * self.returns
-        double = self.alike - constants.double_level * self.together
-        if min(self.older.voice.seconds, self.younger.voice.seconds) > _TURN_SECONDS:
-            # Each has been heard alone. Neighbours leak into each other; a walker's two tracks are more alike still.
-            double = min(double, 0) + max(self.alike - constants.leak_level * self.together, 0)
+        # Neighbours leak into each other, but each is soon heard alone, which a reflection never is.
+        alone = 1 - math.exp(-min(self.older.voice.seconds, self.younger.voice.seconds) / _ALONE_SECONDS)
+        level = constants.double_level + alone * (constants.leak_level - constants.double_level)
+        double = min(self.alike - constants.double_level * self.together, 0) + max(
+            self.alike - level * self.together, 0
+        )
         double *= constants.double_odds
         # That the younger walks may only have shown since. Then they may well have come from the older's place.
         motion = self.motion + _walking(self.younger.track) * max(constants.walked_odds - self.motion, 0)

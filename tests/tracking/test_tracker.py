@@ -9,8 +9,10 @@ from rtbss.dsp.stft import stft
 from rtbss.settings import Settings
 from rtbss.spatial.directions import SPEED_OF_SOUND, DoaEstimator
 from rtbss.speech.bands import band_matrix
+from rtbss.speech.voice import Voice
 from rtbss.tracking.constants import Constants
 from rtbss.tracking.detections import tdoa_distances
+from rtbss.tracking.reidentify import Pair
 from rtbss.tracking.track import Heard
 from rtbss.tracking.tracker import Tracker
 from tests.support.scenes import geometry
@@ -173,3 +175,16 @@ def test_whatever_is_heard_slots_are_unique_and_retired_ids_never_return(turns, 
         assert len(people) <= options.get("sources", 99)
         assert not {person.id for person in people} & {id for id, _ in table.merges}
         assert all(track.person in people for track in table.tracker.tracks if track.person)
+
+
+@pytest.mark.parametrize(
+    ("correlation", "alone", "one"),
+    [(0.7, 0, True), (0.7, 0.4, False), (0.9, 5, True), (0.2, 0, False)],
+    ids=["a reflection", "neighbours", "a walker's two tracks", "a soft talker"],
+)
+def test_two_who_sound_together_are_one_only_if_more_alike_than_neighbours(correlation, alone, one):
+    table = Table().hear({30: -1}, 1).hear({30: -1, 70: -1}, 1)
+    for person in table.tracker.people:
+        person.voice = Voice(seconds=alone)
+    pair = Pair(*table.tracker.people, motion=0, together=10, alike=10 * correlation)
+    assert (pair.odds(Constants()) > Constants.merge_odds) == one
