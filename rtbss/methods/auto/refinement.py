@@ -39,7 +39,7 @@ _FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter fr
 _AMPLE_SECONDS = 25  # from which clustering has enough frames at half the overlap
 _FIRST_BLUR, _LAST_BLUR, _NARROWING = 9, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
 _PULL = 0.1  # of the variances towards the guesses' in each round, if anyone moves: a pose has few frames of its own
-_LOSS_SECONDS, _SURE_SPEECH = 3, 0.7  # a stretch in which the guesses have this share of the power is speech
+_LOSS_SECONDS, _SURE_SPEECH = 3, 0.5  # a stretch in which the guesses have this share of the power is speech
 _ABSENT = 0.05  # the gain on a guess where the engine did not hear its source
 _LEAST_SHARE = 1e-4  # from which the model can still bring back speech that the engine missed
 
@@ -118,10 +118,10 @@ def _hold_back_rest(variances: np.ndarray, covariances: np.ndarray, guessed: np.
 
 
 def _loses_speech(reference: np.ndarray, heard: np.ndarray, kept: np.ndarray, rate: int) -> bool:
-    """Whether, in some stretch that is mostly what the engine `heard`, under half of that is `kept`."""
+    """Whether, in some stretch that is mostly what the engine `heard`, under two thirds of that is `kept`."""
     starts = np.arange(0, max(len(reference) - _LOSS_SECONDS * rate, 0) + 1, _LOSS_SECONDS * rate)
     whole, before, after = (np.add.reduceat(reference * x.astype(float), starts) for x in (reference, heard, kept))
-    return bool(((before > _SURE_SPEECH * whole) & (after < before / 2)).any())
+    return bool(((before > _SURE_SPEECH * whole) & (after < before * 2 / 3)).any())
 
 
 def _recluster(stretch: Stretch, first: FirstPass, frame_ms: float) -> np.ndarray:
