@@ -119,6 +119,8 @@ class OdasSink(Sink):
             for slot, source in enumerate(slots):
                 if source and source.id in piece.ids:
                     audio[:, slot] = piece.audio[:, piece.ids.index(source.id)]
+            if None in slots and 0 in piece.ids:  # a newcomer's first word
+                audio[:, slots.index(None)] = piece.audio[:, piece.ids.index(0)]
             self._send_hops(pcm.encode(self._limiter.process(audio), "s16le"))
 
     def _send_hops(self, data: bytes) -> None:
