@@ -147,7 +147,7 @@ class Separator:
             self._use_microphones(same=monitor.revision == self._wiring[1] or monitor.restored)
         learning = self.learning and monitor.usable
         chain.end_long_hop(self._raw, self._clock, learning)
-        if not chain.images and any(track.microphone is not None for track in self.tracker.tracks):
+        if not chain.images and any(track.microphone is not None and track.score > 0 for track in self.tracker.tracks):
             chain.images = True
             self._use_microphones(same=True)
         if at == framing.segment:

@@ -35,9 +35,9 @@ class Constants:
     hurry_width: float = 0.45  # by which a track may trail its detections before the segment ends
     widest_gate: float = 2.6
 
-    # A track is heard at another microphone than the first if that gets it so much sooner, and louder. A head's
-    # shadow can do the one, but not the other.
-    nearer_seconds: float = 1.5e-3
+    # A track is heard at another microphone than the first if that gets it so much sooner than any other, and
+    # louder than the first. A head's shadow can do the one, but not the other.
+    nearer_seconds: float = 1e-3
     louder_decibels: float = 10.0
 
     # Re-identification

@@ -126,7 +126,7 @@ class Tracker:
         track.ignored = self.own_sound(tdoa) or self._settings.ignores(track.azimuth)
         if not track.confirmed:
             constants, gains, nearest = self._constants, track.trajectory.gains, int(tdoa.argmin())
-            sooner, louder = tdoa[0] - tdoa[nearest], gains[nearest] - gains[0]
+            sooner, louder = np.sort(tdoa)[1] - tdoa[nearest], gains[nearest] - gains[0]
             far = sooner > constants.nearer_seconds and louder > constants.louder_decibels
             track.microphone = self._rows[nearest] if far else None
 

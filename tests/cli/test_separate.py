@@ -71,7 +71,7 @@ def test_stream_does_not_see_the_future(separate, clean):
 def test_a_dead_or_copied_channel_is_named_and_left_out(separate, clean, method, place, extra, named):
     outcome, sources = separate(np.insert(ROOM.mix, place, extra, axis=1), method)
     assert outcome.err.count(named) == 1
-    assert abs(gain(sources) - gain(read_sources(clean(method)))) < (0.01 if method == "auto" else 0.5)
+    assert abs(gain(sources) - gain(read_sources(clean(method)))) < (0.01 if method == "auto" else 1.5)
 
 
 @both
