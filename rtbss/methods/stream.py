@@ -26,6 +26,7 @@ def drive(separator: Separator, audio: Reader, progress: Progress = no_progress)
         fed += count
         progress(min(fed / audio.length, 1))
     yield from lead_ins.finish()
+    yield from (piece.cut(done, audio.length) for piece in separator.finish())
 
 
 def run_engine(audio: Reader, settings: Settings, progress: Progress = no_progress) -> Iterator[Piece]:

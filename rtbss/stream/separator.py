@@ -112,6 +112,16 @@ class Separator:
                 self.snapshot = piece.snapshots[-1]
         return pieces
 
+    def finish(self) -> list[Piece]:
+        """No more input will come, so people who are probably one are merged. If any are, an empty piece says so."""
+        self.tracker.settle()
+        self._route()
+        if self._focus or not (snapshot := self._report()).merges:
+            return []
+        self.snapshot, empty = snapshot, np.zeros((0, self.slots, len(self._layout.microphones)), np.float32)
+        start, images = self._clock - self.latency - self._monitor.lag, empty if self.settings.images else None
+        return [Piece(start, self._ids, empty[:, :, 0], empty[:, 0, 0], images, (snapshot,))]
+
     def _as_floats(self, block: np.ndarray) -> np.ndarray:
         block = np.asarray(block)
         if block.ndim != 2 or block.shape[1] != self.channels:

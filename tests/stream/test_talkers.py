@@ -7,6 +7,8 @@ from scipy.signal import butter, sosfilt
 import rtbss
 from rtbss.offline.scenes.noises import machine
 from rtbss.offline.simulate import Talker, simulate
+from rtbss.stream.tuning import Tuning
+from rtbss.tracking.constants import Constants
 from tests.support.measures import gains, match, si_sdr
 from tests.support.scenes import PUCK, scene
 from tests.support.speech import speech
@@ -124,6 +126,19 @@ def test_a_talker_who_moves_on_in_steps_ends_as_one_source():
     sources = run(room.mix, array=PUCK).sources
     assert si_sdr(room.references.sum(1), sources[:, 0]) > 10
     assert sources.shape[1] <= 2
+
+
+def test_at_the_end_a_likely_pair_is_merged():
+    cast = [Talker(speech(0, 9), 30, 0, ((0, 7),)), Talker(speech(0, 9), 130, 0, ((7, 9),))]
+    mix = simulate(cast, PUCK, seconds=9, rate=RATE, rt60=0.2, snr=30, seed=0).mix
+    tuning = Tuning(Constants(merge_odds=np.inf, final_odds=-5))
+    separator = rtbss.Separator(RATE, 4, tuning=tuning)
+    assert separator.feed(mix)[-1].ids[:2] == (1, 2)
+    (last,) = separator.finish()
+    assert (last.snapshots[0].merges, last.ids[:2], len(last.audio)) == (((2, 1),), (1, 0), 0)
+    sources = run(mix, tuning=tuning).sources
+    assert sources.shape[1] == 1
+    assert si_sdr(mix[:, 0], sources[:, 0]) > 10
 
 
 def test_a_birth_leaves_the_level_of_the_other_talker_alone():

@@ -50,7 +50,7 @@ class Engine:
         tail = np.zeros((self.latency, self._channels), np.float32)
         if self._resampler:
             tail = np.concatenate([self._resampler.resample_chunk(tail[:0], last=True), tail])
-        return self._separate(tail)
+        return self._separate(tail) + self._separator.finish()
 
     def _separate(self, block: np.ndarray) -> list[Piece]:
         pieces = (piece if piece.start >= 0 else piece.cut(0, piece.stop) for piece in self._separator.feed(block))

@@ -152,9 +152,6 @@ def first_passes(audio: Reader, settings: Settings, spans: list[tuple[int, int]]
             merges += [merge for snapshot in piece.snapshots for merge in snapshot.merges]
             if piece.start > stop:
                 break
-        if stop == audio.length:
-            separator.tracker.settle()
-            merges += separator.tracker.take_merges()
         yield replace(FirstPass.of(held, final_ids(merges), start, stop, audio), merges=tuple(merges[known:]))
 
 
