@@ -26,10 +26,3 @@ def track_floor(state: View, power: Lanes, seconds: float, filling: float) -> La
     lowest = where_above(age, filling, maximum(lowest, 1e-5 * smooth), smooth)
     state[0], state[1], state[2] = smooth, lowest, age
     return lowest
-
-
-@inline
-def trust_in_floor(state: View) -> Lanes:
-    """From 0 to 1: a recording may begin in mid-sentence, and its first minimum is then no noise."""
-    trust = state[2] / _SETTLING
-    return trust * trust * trust

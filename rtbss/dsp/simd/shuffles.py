@@ -25,7 +25,7 @@ def _neighbours(distance: int) -> Any:
 
 
 # The sum of the two lanes that lie so far from each lane. The ends are mirrors.
-one_apart, two_apart, four_apart = map(_neighbours, (1, 2, 4))
+one_apart, two_apart = map(_neighbours, (1, 2))
 
 
 @intrinsic
