@@ -22,10 +22,11 @@ def _walking(track: Track) -> float:
     return track.trajectory.pace**2 / (track.trajectory.pace**2 + _WALKING**2)
 
 
-def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> float:
+def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> tuple[float, float]:
     """The log odds that `new` is the person of `old`, rather than a stranger, who may be anywhere on a half circle.
 
     If `old` has `vacated` its place, having been retired, a track just there is most likely its person come back.
+    Also returns the likelihood ratio for `old` having been misplaced, which only a track born just before can be.
     """
     before, after = old.trajectory, new.trajectory
     unit = max(before.unit, after.unit)
@@ -40,11 +41,8 @@ def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> 
     stayed = vacated * _STAYING * math.exp(-((angle / width) ** 2)) / width
     moved = math.exp(-constants.stranger_odds) * density(constants.shift_angle)
     moved += _walking(old) * math.exp(constants.walker_odds) * density(reach)
-    # A track that has had few detections may only have been misplaced.
-    misplaced = math.exp(constants.walker_odds - old.evidence / constants.placing_evidence) * density(
-        constants.shift_angle
-    )
-    return math.log(stayed + moved + misplaced * (not vacated and new.born - old.born < constants.cluster_seconds))
+    at_once = not vacated and new.born - old.born < constants.cluster_seconds
+    return math.log(stayed + moved), at_once * density(constants.shift_angle)
 
 
 @dataclass
@@ -54,11 +52,15 @@ class Pair:
     older: Person
     younger: Person
     motion: float
+    misplaced: float = 0.0
     unanswered: float = 0.0  # seconds for which the younger has spoken since the older's last turn
     answered: float = 0.0  # seconds of the older's speech towards that turn
     returns: int = 0  # turns of the older that followed one of the younger
     together: float = 0.0  # seconds for which both spoke
     alike: float = 0.0  # those seconds, times the correlation of the two outputs
+
+    def __post_init__(self) -> None:
+        self._doubted = self.older.track  # the one that may be `misplaced`
 
     def hear(self, older: Heard | None, younger: Heard | None) -> None:
         """Take a segment. Someone who was silent in it is None."""
@@ -94,6 +96,9 @@ class Pair:
         double *= constants.double_odds
         # That the younger walks may only have shown since. Then they may well have come from the older's place.
         motion = self.motion + _walking(self.younger.track) * max(constants.walked_odds - self.motion, 0)
+        # A track that goes on getting detections was not misplaced.
+        doubt = math.exp(constants.walker_odds - self._doubted.evidence / constants.placing_evidence)
+        motion = math.log(math.exp(motion) + doubt * self.misplaced)
         most = constants.most_voice_odds
         return motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
 

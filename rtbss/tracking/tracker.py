@@ -157,7 +157,7 @@ class Tracker:
         if not track.confirmed or track.ignored or track not in self.tracks:
             return
         newcomer = Person(0, track, track.born)
-        pairs = [Pair(old, newcomer, motion_odds(old.track, track, old.slot < 0, constants)) for old in self.people]
+        pairs = [Pair(old, newcomer, *motion_odds(old.track, track, old.slot < 0, constants)) for old in self.people]
         best = max(pairs, key=lambda pair: pair.odds(constants), default=None)
         person = best.older if best and best.odds(constants) > constants.merge_odds else newcomer
         if person is newcomer and best and count is not None and len(self.people) >= count:
