@@ -85,7 +85,8 @@ class Pair:
         if self.older.track.kind != self.younger.track.kind:
             return -math.inf
         # One who has hardly been heard alone may be a reflection that came before its talker, and is not long awaited.
-        patience = min(constants.patience_seconds, 0.1 + 2 * self.older.voice.seconds)
+        known = max(2 * self.older.voice.seconds, self.older.track.spoken - _TURN_SECONDS)
+        patience = min(constants.patience_seconds, 0.1 + known)
         turns = math.log1p(self.unanswered / patience) - constants.return_odds * self.returns
         # Neighbours leak into each other, but each is soon heard alone, which a reflection never is.
         alone = 1 - math.exp(-min(self.older.voice.seconds, self.younger.voice.seconds) / _ALONE_SECONDS)
