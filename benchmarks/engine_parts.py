@@ -25,12 +25,12 @@ ABLATIONS = {
     "no online ICA": {"tuning": Tuning(ica=0.0)},
     "no ARD": {"tuning": Tuning(ard=False)},
     "no Gaussian process": {"tuning": Tuning(Constants(gp=False))},
-    "no merging": {"tuning": Tuning(Constants(merge_odds=np.inf))},
+    "no merging": {"tuning": Tuning(Constants(merge_odds=np.inf, final_odds=np.inf))},
 }
 TABLES = {
     "quality": {"live": {}, "auto": {"method": "auto"}},
     "ablation": ABLATIONS,
-    "latency": {f"{ms} ms": {"latency_ms": ms} for ms in (8, 16, 32, 64, 128, 256, 2000)},
+    "latency": {f"{ms} ms": {"latency_ms": ms} for ms in (8, 16, 32, 128, 256, 512, 2000)},
 }
 
 
