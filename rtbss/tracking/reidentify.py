@@ -60,7 +60,7 @@ class Pair:
     alike: float = 0.0  # those seconds, times the correlation of the two outputs
 
     def __post_init__(self) -> None:
-        self._doubted = self.older.track  # the one that may be `misplaced`
+        self._doubted = self.older.track  # the one that may be `misplaced`, or a reflection
 
     def hear(self, older: Heard | None, younger: Heard | None) -> None:
         """Take a segment. Someone who was silent in it is None."""
@@ -85,16 +85,14 @@ class Pair:
         if self.older.track.kind != self.younger.track.kind:
             return -math.inf
         # One who has hardly been heard alone may be a reflection that came before its talker, and is not long awaited.
-        known = max(2 * self.older.voice.seconds, self.older.track.spoken - _TURN_SECONDS)
+        known = max(2 * self.older.voice.seconds, self._doubted.spoken - _TURN_SECONDS)
         patience = min(constants.patience_seconds, 0.1 + known)
         turns = math.log1p(self.unanswered / patience) - constants.return_odds * self.returns
         # Neighbours leak into each other, but each is soon heard alone, which a reflection never is.
         alone = 1 - math.exp(-min(self.older.voice.seconds, self.younger.voice.seconds) / _ALONE_SECONDS)
         level = constants.double_level + alone * (constants.leak_level - constants.double_level)
-        double = min(self.alike - constants.double_level * self.together, 0) + max(
-            self.alike - level * self.together, 0
-        )
-        double *= constants.double_odds
+        unlike = min(self.alike - constants.double_level * self.together, 0)
+        double = constants.double_odds * (unlike + max(self.alike - level * self.together, 0))
         # That the younger walks may only have shown since. Then they may well have come from the older's place.
         motion = self.motion + _walking(self.younger.track) * max(constants.walked_odds - self.motion, 0)
         # A track that goes on getting detections was not misplaced.
