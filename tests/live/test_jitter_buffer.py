@@ -71,6 +71,18 @@ def test_cards_are_in_lockstep_only_while_they_share_a_cycle(lag, ppm, output_bu
     assert [held[100], held[-1]] == verdicts
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_shared_cycle_is_found_however_its_bursts_are_cut(seed):
+    rng, buffer = np.random.default_rng(seed), JitterBuffer(RATE, RATE, 1, 0.004, may_wait=True)
+    burst = np.zeros((1024, 1), np.float32)
+    for cycle in range(40):
+        cuts = 128 * np.flatnonzero(rng.random(7) < (seed + 1) / 5) + 128  # a quick worker takes each hop as it comes
+        for number, block in enumerate(np.split(burst, cuts)):
+            buffer.write(block, 0.064 * cycle + 1e-4 * number)
+        buffer.player.read(burst.copy(), 0.064 * cycle + 0.001)
+    assert buffer.delay == 0.002
+
+
 def test_the_callback_allocates_no_audio_whether_it_plays_runs_dry_or_skips():
     buffer, out = JitterBuffer(48000, 48000, 16, 0.004), np.zeros((2048, 16), np.float32)
     block, step, peaks = np.ones_like(out) / 2, len(out) / 48000, []

@@ -21,7 +21,8 @@ class Clock:
         self.burst = 0.0  # seconds of audio that the device hands over at once
         self.scatter = 0.0  # the last window's burst, with the scheduler's doing
         self._least = math.inf
-        self._firsts: list[float] = []  # the figure for each block's first frame
+        self._firsts: list[float] = []  # the figure for each burst's first frame
+        self._burst_ends = -math.inf  # a block that comes before then is more of the last one's burst
         self._window_ends = -math.inf
 
     def tick(self, frames: int, now: float) -> bool:
@@ -35,7 +36,9 @@ class Clock:
             self._least, self._firsts = math.inf, []
         if not self._firsts:
             self._window_ends = now + self._window
-        self._firsts.append(now - self.frames / self.rate)
+        if now >= self._burst_ends or not self._firsts:
+            self._firsts.append(now - self.frames / self.rate)
+        self._burst_ends = now + frames / self.rate / 2
         self.frames += frames
         self._least = min(self._least, now - self.frames / self.rate)
         self.origin = min(self.origin, self._least)
