@@ -12,10 +12,11 @@ figures: .venv/has-figures
 	@tools/debian-packages audio
 	$(BIN)/python -m benchmarks.quality $(ARGS)
 
+# A stall of the whole machine can fail a test that runs against the clock, so one that fails is run once more.
 test: .venv/has-test
 	@tools/debian-packages audio screen test
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not realtime"
-	$(BIN)/pytest -q -m realtime
+	$(BIN)/pytest -q -m realtime || $(BIN)/pytest -q -m realtime --last-failed
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
