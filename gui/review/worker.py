@@ -33,7 +33,14 @@ def separate(
 
     model = Path(names) if names else None
     _, notes = separate_files(
-        [Path(input)], folder, "auto", Settings.of(settings), rate=rate, names=model, progress=progress
+        [Path(input)],
+        folder,
+        "auto",
+        Settings.of(settings),
+        rate=rate,
+        talkers_only=True,
+        names=model,
+        progress=progress,
     )
     notes += _carry_names(folder, heard) if heard else []
     return [f"the separated tracks are in {folder}", *notes]

@@ -65,6 +65,7 @@ def command(
                 settings,
                 rate=rate,
                 join=join,
+                talkers_only=True,
                 names=names,
                 overwrite=overwrite,
                 progress=progress,

@@ -14,6 +14,7 @@ from rtbss.io.audio import open_audio
 from rtbss.io.folder import OutputFolder
 from rtbss.io.recording import open_recording
 from rtbss.io.scenes import FACTS, MIX, REFERENCES, is_scene, read_facts, talking
+from rtbss.methods.runner.channels import examine
 from rtbss.methods.runner.run import Run
 from rtbss.methods.table import load_method
 from rtbss.offline.assembly import in_order, joined, merged
@@ -43,6 +44,7 @@ def separate_files(
     join: bool = False,
     oracle_count: bool = False,
     geometry: bool = True,
+    talkers_only: bool = False,
     names: Path | None = None,
     features: "Propagation | None" = None,
     plot: bool = False,
@@ -55,7 +57,7 @@ def separate_files(
 
     `settings` overrule a folder's own, and `options` are the method's. A scene brings its array if `geometry`, and its
     number of talkers if `oracle_count`. `names` is a voice model. `copies` go beside the results, by their new names.
-    `protected` files are never overwritten, like the inputs.
+    `protected` files are never overwritten, like the inputs. With `talkers_only`, mono is not split by timbre.
     """
     chosen, options, inputs = load_method(method), dict(options), in_order(inputs)
     if features and "uncertainty" in chosen.options and options.get("uncertainty", "none") == "none":
@@ -65,6 +67,8 @@ def separate_files(
     elif oracle_count or not geometry:
         raise InputError(f"{'--oracle-count' if oracle_count else '--no-geometry'} is for scenes; {inputs[0]} is none")
     with _opened(inputs, settings, join) as (audio, settings):
+        if talkers_only and chosen.row.mono and not settings.sources:
+            settings = _unsplit_if_mono(audio, settings)
         # A name is followed among all of the engine's outputs, once they have been named.
         unfocused = replace(settings, focus=None) if settings.focus_name and chosen.row.live else settings
         run = Run(audio, chosen, unfocused, options, rate, seed)
@@ -89,6 +93,14 @@ def separate_files(
                 with writing(folder):
                     plot_result(picture, *out.finish_audio(), run)
     return Outcome(len(out.sources), run.notes or ([] if out.sources else ["no talker was heard"]))
+
+
+def _unsplit_if_mono(audio: Reader, settings: Settings) -> Settings:
+    """Timbre would cut one voice in two. Mono often comes as stereo, with a side that is a copy or dead."""
+    if len(settings.microphones or range(audio.channels)) > 2:
+        return settings
+    microphones = examine(audio, settings, mending=False).microphones
+    return replace(settings, microphones=microphones, max_sources=1) if len(microphones) == 1 else settings
 
 
 def _told_by(scene: Path, geometry: bool, count: bool) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pytest
 import soundfile as sf
 import soxr
 
+from rtbss.offline.separate import separate_files
 from tests.support.command import read_sources, rtbss
 from tests.support.measures import gains, si_sdr
 from tests.support.scenes import scene
@@ -192,3 +193,11 @@ def test_a_focus_chooses_the_live_engine_and_no_other_method_ignores_it(tmp_path
     assert "--method stream" in rtbss(*words, "--method", "auto").complaint
     assert rtbss(*words).code == 0
     assert json.loads((tmp_path / "out" / "run.json").read_text())["method"] == "stream"
+
+
+@pytest.mark.parametrize("sides", [(1,), (1, 1), (0, 1)], ids=["mono", "copied", "one side dead"])
+def test_for_a_transcript_one_microphone_is_one_source_with_all_of_its_sound(tmp_path, sides):
+    voice = ROOM.references[:, :1]
+    sf.write(tmp_path / "memo.wav", voice * sides, RATE, "FLOAT")
+    assert separate_files([tmp_path / "memo.wav"], tmp_path / "out", talkers_only=True).sources == 1
+    assert si_sdr(voice[:, 0], read_sources(tmp_path / "out")[:, 0]) > 30

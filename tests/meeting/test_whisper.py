@@ -67,3 +67,11 @@ def test_a_wrong_model_or_language_gets_one_line(tmp_path):
     assert "neither a folder nor one of" in rtbss("transcribe", folder, "--model", "huge").complaint
     assert "no faster-whisper model" in rtbss("transcribe", folder, "--model", tmp_path).complaint
     assert "no language 'klingon'" in rtbss("transcribe", folder, "--model", MODEL, "--language", "klingon").complaint
+
+
+def test_a_mono_memo_gets_no_invented_second_talker(tmp_path):
+    sf.write(tmp_path / "memo.wav", speech(0, 8), 16000)
+    assert rtbss("transcribe", tmp_path / "memo.wav", "-o", tmp_path / "out", "--model", MODEL).code == 0
+    words = read_meeting(tmp_path / "out").transcript.words
+    assert {word.id for word in words} == {1}
+    assert right_words("".join(word.text for word in words), JOHN) >= 0.75 * len(words) >= 12

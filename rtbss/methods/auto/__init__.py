@@ -61,7 +61,7 @@ def _without_delays(
     """
     given, images, unknown = settings.sources, settings.images, settings.array is None
     if audio.channels == 1:
-        note = "There is one microphone, and timbre cannot keep talkers apart for so long: it is written as one source."
+        note = "There is one microphone, which cannot keep talkers apart: it is written as one source."
         return lambda samples: Separation(samples, samples[:, :, None] if images else None), note
     gains = pan_positions(audio) if unknown else np.empty((0, audio.channels))
     if owners and len(gains) <= len(owners) == (given or len(owners)):
@@ -125,7 +125,7 @@ def separate_blocks(
         array=mics, sources=sources, max_sources=max_sources, images=images, linear=linear, sounds=sounds
     )
     edges, spans = chunks.plan(audio, chunk_seconds)
-    if channels == 1 and (sources or length <= _LONGEST_BY_TIMBRE * rate):
+    if channels == 1 and settings.slots > 1 and (sources or length <= _LONGEST_BY_TIMBRE * rate):
         return iter([_one_channel(audio, settings, seed, progress)])
     low = lowered(audio.whole(), rate) if len(spans) == 1 and channels > 1 else None
     judged = audio if low is None else Reader.of(low, low_rate(rate))
