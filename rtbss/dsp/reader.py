@@ -1,15 +1,17 @@
 """Audio that is read on demand, so that a long recording is never in memory at once."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 import soxr
 
 Read = Callable[[int, int], np.ndarray]
+Edge = TypeVar("Edge", int, float)
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,17 @@ def spans(length: int, longest: float, margin: int) -> tuple[list[int], list[tup
     size = math.ceil(length / max(math.ceil(length / longest), 1)) or 1
     edges = [*range(0, length, size), length]
     return edges, [(max(start - margin, 0), min(start + size + margin, length)) for start in edges[:-1]]
+
+
+def united(spans: Iterable[tuple[Edge, Edge]]) -> list[tuple[Edge, Edge]]:
+    """(start, stop) pairs in order, with those that overlap or touch made one."""
+    result: list[tuple[Edge, Edge]] = []
+    for start, stop in sorted(spans):
+        if result and start <= result[-1][1]:
+            start, earlier = result.pop()
+            stop = max(stop, earlier)
+        result.append((start, stop))
+    return result
 
 
 def in_chunks(audio: Reader, process: Read, seconds: float, margin: float, fade: float = 0) -> Reader:

@@ -1,24 +1,19 @@
-"""Corrections to an output folder: merge, drop and name sources, and move a stretch from one to another.
-
-Every edit only shifts samples between files, so the sources and the residual keep their sum.
-"""
+"""Corrections to an output folder: merge, drop and name sources, and move a stretch from one to another."""
 
 import math
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from rtbss.dsp.reader import Reader
 from rtbss.errors import InputError
-from rtbss.io import wav
 from rtbss.io.staging import checksum
 from rtbss.io.tracks import TRACKS, TURNS, Turns, track_line
 from rtbss.meeting import history, transcript
+from rtbss.meeting.edited_audio import EditedAudio
+from rtbss.meeting.edited_words import moved_words, returned_words
 from rtbss.meeting.folder import (
     RESIDUAL,
     Meeting,
@@ -30,13 +25,10 @@ from rtbss.meeting.folder import (
     write_run,
     write_transcript,
 )
-from rtbss.meeting.transcript import Word
 from rtbss.results import Snapshot, SourceState
 
 NEW = -1  # as the target of a Move: a source that does not exist yet
 LONGEST_NAME = 100  # characters
-RAMP_SECONDS = 0.005  # at each end of a moved stretch, against clicks
-BLOCK_SAMPLES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -78,7 +70,7 @@ def edit(folder: Path, edits: Sequence[Edit], progress: Callable[[float], None] 
             draft = _Draft(meeting, files)
             what = "; ".join(draft.apply(each) for each in edits)
             notes = draft.write(change, progress)
-            facts |= {"what": what, "flows": draft.flows, "transcript": _checksum(change.latest(transcript.JSON))}
+            facts |= {"what": what, "flows": draft.audio.flows, "transcript": _checksum(change.latest(transcript.JSON))}
     return [what, *notes]
 
 
@@ -96,7 +88,7 @@ def undo(folder: Path) -> list[str]:
         past.undo(spare=transcript.FILES if is_newer else ())
         if is_newer and before.transcript:  # made since the edit, so no copy of it is from before
             meeting = read_meeting(folder)
-            words = _returned(before.transcript.words, step["flows"], meeting)
+            words = returned_words(before.transcript.words, step["flows"], meeting)
             with past.change(None) as change:
                 write_transcript(change, replace(before.transcript, words=words), meeting.sources)
                 write_run(change, meeting, add=transcript.FILES)
@@ -116,17 +108,15 @@ def checked_name(name: str | None) -> str | None:
 
 
 class _Draft:
-    """The folder as the edits leave it. Audio is a recipe, which is carried out only by `write`."""
+    """The folder as the edits leave it. Nothing on the disk changes before `write`."""
 
     def __init__(self, meeting: Meeting, files: ExitStack) -> None:
-        self._meeting, self._files = meeting, files
+        self._meeting, self.audio = meeting, EditedAudio(meeting, files)
         self._tracks = list(meeting.tracks)
         self._words = list(meeting.transcript.words if meeting.transcript else ())
         self._names = {id: source.name for id, source in meeting.sources.items()}  # of the sources that remain
         self._merged: dict[int, int] = {}
-        self._audio: dict[int, Reader] = {}
-        self._changed: dict[int, list[tuple[int, int]]] = {}  # by id: spans of samples
-        self.flows: list[tuple[int, int, float, float]] = []  # sound went from, to, between these seconds
+        self._microphones = meeting.microphones
 
     def apply(self, edit: Edit) -> str:
         match edit:
@@ -151,7 +141,7 @@ class _Draft:
     def write(self, change: history.Change, progress: Callable[[float], None]) -> list[str]:
         meeting, notes = self._meeting, []
         gone = meeting.sources.keys() - self._names.keys()
-        self._write_audio(change, progress)
+        self.audio.write(change, {*self._names, RESIDUAL}, progress)
         tracks = self._named_tracks()
         change.write_text(TRACKS, "".join(map(track_line, tracks)))
         sources, turns = find_sources(tracks, self._names), Turns(tracks)
@@ -159,13 +149,16 @@ class _Draft:
         if meeting.transcript:
             notes += keep_corrections(meeting)
             write_transcript(change, replace(meeting.transcript, words=tuple(self._words)), sources)
-        derived = [f"features{id}.npz" for id in sorted(self._changed)] + ["plot.png"] * bool(self._changed)
+        changed = sorted(self.audio.changed)
+        derived = [*(f"features{id}.npz" for id in changed), "plot.png"] if changed else []
         if stale := [name for name in derived if name in meeting.run["files"]]:
             notes.append(f"removed what no longer matches the audio, until an undo: {', '.join(stale)}")
         removed = [*stale, *map(audio_file, gone)]
         for name in removed:
             change.replace(name)
-        write_run(change, meeting, [audio_file(id) for id in self._names], removed, edited=True)
+        write_run(
+            change, meeting, [audio_file(id) for id in self._names], removed, microphones=self._microphones, edited=True
+        )
         return notes
 
     def _find(self, id: int) -> int:
@@ -177,10 +170,10 @@ class _Draft:
         return id
 
     def _merge(self, id: int, into: int) -> None:
-        self._shift(id, into, 0, self._meeting.length)
+        self.audio.shift(id, into, 0, self._meeting.length)
         name = self._names.pop(id)
         self._tracks = [snapshot.renumbered({id: into}) for snapshot in self._tracks]
-        self._give_words(id, into, 0, math.inf)
+        self._words = moved_words(self._words, id, into, 0, math.inf)
         if into != RESIDUAL:
             self._merged[id] = into
             self._names[into] = self._names[into] or name
@@ -189,10 +182,7 @@ class _Draft:
         meeting, source = self._meeting, self._find(move.source)
         if not 0 <= move.start < move.stop:
             raise InputError(f"a stretch must end after it starts, unlike {move.start:g}-{move.stop:g}")
-        first, last = (
-            round(min(move.start, meeting.seconds) * meeting.rate),
-            round(min(move.stop, meeting.seconds) * meeting.rate),
-        )
+        first, last = (round(min(time, meeting.seconds) * meeting.rate) for time in (move.start, move.stop))
         if first == last:
             raise InputError(
                 f"nothing lies between {move.start:g} and {move.stop:g} s; the audio lasts {meeting.seconds:g} s"
@@ -200,101 +190,21 @@ class _Draft:
         target = self._add_source(like=source) if move.target == NEW else self._find(move.target)
         if source == target:
             raise InputError(f"a stretch cannot move from source {source} to itself")
-        self._shift(source, target, first, last)
+        self.audio.shift(source, target, first, last)
         start, stop = round(first / meeting.rate, 4), round(last / meeting.rate, 4)
-        self._tracks = _moved(self._tracks, start, stop, source, target)
-        self._give_words(source, target, start, stop)
+        self._tracks = _moved_tracks(self._tracks, start, stop, source, target)
+        self._words = moved_words(self._words, source, target, start, stop)
         return f"move {start:g}-{stop:g} s from {source} to {target}"
 
     def _add_source(self, like: int) -> int:
         """Ids are never reused, even those that an earlier edit retired."""
         earlier = (flow[0] for step in history.steps(self._meeting.folder) for flow in step["flows"])
         id = max([*self._meeting.sources, *self._names, *self._merged, *earlier]) + 1
-        model = self._reader(like)
-        self._audio[id] = replace(model, read=lambda start, stop: np.zeros((stop - start, model.channels), np.float32))
+        self.audio.add_silent(id, like)
         self._names[id] = None
+        if channel := self._microphones.get(audio_file(like)):
+            self._microphones[audio_file(id)] = channel
         return id
-
-    def _give_words(self, source: int, target: int, start: float, stop: float) -> None:
-        """Where both outputs carried one voice, the word that both have is kept once."""
-        own = sorted(word for word in self._words if word.id == target)
-
-        def is_doubled(word: Word) -> bool:
-            at = bisect_left(own, word)
-            near = own[max(at - 2, 0) : at + 2]
-            return any(w.start <= word.middle <= w.stop and _letters(w) == _letters(word) for w in near)
-
-        kept = []
-        for word in self._words:
-            if word.id != source or not start <= word.middle < stop:
-                kept.append(word)
-            elif target != RESIDUAL and not is_doubled(word):
-                kept.append(word._replace(id=target))
-        self._words = kept
-
-    def _reader(self, id: int) -> Reader:
-        if id not in self._audio:
-            self._audio[id] = self._files.enter_context(self._meeting.audio(id))
-        return self._audio[id]
-
-    def _shift(self, source: int, target: int, first: int, last: int) -> None:
-        """Take samples `first` to `last` out of one file, and add them to another."""
-        giver, taker, rate = self._reader(source), self._reader(target), self._meeting.rate
-        if target != RESIDUAL and giver.channels != taker.channels:
-            raise InputError(f"{audio_file(source)} and {audio_file(target)} differ in their number of channels")
-        ramp = min(RAMP_SECONDS * rate, (last - first) / 4)
-        knots = [first - 1, first - 1 + ramp * (first > 0), last - ramp * (last < giver.length), last]
-
-        def share(start: int, stop: int) -> np.ndarray | np.float32:
-            if knots[1] <= start and stop <= knots[2]:
-                return np.float32(1)
-            return np.interp(np.arange(start, stop), knots, [0, 1, 1, 0]).astype(np.float32)[:, None]
-
-        def given(start: int, stop: int) -> np.ndarray:
-            return giver.read(start, stop) * (1 - share(start, stop))
-
-        def taken(start: int, stop: int) -> np.ndarray:
-            return taker.read(start, stop) + giver.read(start, stop)[:, : taker.channels] * share(start, stop)
-
-        self._audio[source], self._audio[target] = replace(giver, read=given), replace(taker, read=taken)
-        for id in (source, target):
-            self._changed.setdefault(id, []).append((first, last))
-        self.flows.append((source, target, first / rate, last / rate))
-
-    def _write_audio(self, change: history.Change, progress: Callable[[float], None]) -> None:
-        """Short spans are patched in place. Other files are written anew, and swapped in an instant."""
-        whole = [(0, self._meeting.length)]
-        spans = {id: _joined(spans) for id, spans in self._changed.items() if id in (*self._names, RESIDUAL)}
-        spans = {id: own if self._may_patch(id, own) else whole for id, own in spans.items()}
-        total, done = sum(last - first for own in spans.values() for first, last in own), 0
-
-        def blocks(audio: Reader, first: int, last: int) -> Iterator[bytes]:
-            nonlocal done
-            for start in range(first, last, BLOCK_SAMPLES):
-                progress(done / total)
-                block = audio.read(start, min(start + BLOCK_SAMPLES, last))
-                done += len(block)
-                yield block.astype("<f4").tobytes()
-
-        for id, own in spans.items():
-            audio = self._audio[id]
-            if own is whole:
-                with change.replace(audio_file(id)).open("wb") as file:
-                    file.write(wav.header(audio.rate, audio.channels, audio.length))
-                    file.writelines(blocks(audio, *whole[0]))
-            else:
-                for first, last in own:
-                    offset = wav.HEADER_BYTES + 4 * audio.channels * first
-                    change.patch(audio_file(id), offset, blocks(audio, first, last))
-
-    def _may_patch(self, id: int, spans: list[tuple[int, int]]) -> bool:
-        """Only a file that is as rtbss wrote it, and that no other folder shares by a link."""
-        path, audio = self._meeting.folder / audio_file(id), self._audio[id]
-        if 4 * sum(last - first for first, last in spans) > audio.length or not path.exists():
-            return False
-        with path.open("rb") as file:
-            is_ours = file.read(wav.HEADER_BYTES) == wav.header(audio.rate, audio.channels, audio.length)
-        return is_ours and not path.is_symlink() and path.stat().st_nlink == 1
 
     def _named_tracks(self) -> list[Snapshot]:
         """Every line that lists a source carries its name. One that no line lists is added to the last."""
@@ -302,18 +212,15 @@ class _Draft:
         listed = {state.id for snapshot in tracks for state in snapshot.sources}
         absent = tuple(SourceState(id, id, 0.0) for id, name in self._names.items() if name and id not in listed)
         tracks = [*tracks[:-1], replace(tracks[-1], sources=tracks[-1].sources + absent)]
-        names = self._names
-        return [
-            snapshot
-            if all(state.name == names.get(state.id) for state in snapshot.sources)
-            else replace(
-                snapshot, sources=tuple(replace(state, name=names.get(state.id)) for state in snapshot.sources)
-            )
-            for snapshot in tracks
-        ]
+        return list(map(self._named, tracks))
+
+    def _named(self, snapshot: Snapshot) -> Snapshot:
+        if all(state.name == self._names.get(state.id) for state in snapshot.sources):
+            return snapshot
+        return replace(snapshot, sources=tuple(replace(one, name=self._names.get(one.id)) for one in snapshot.sources))
 
 
-def _moved(tracks: list[Snapshot], start: float, stop: float, source: int, target: int) -> list[Snapshot]:
+def _moved_tracks(tracks: list[Snapshot], start: float, stop: float, source: int, target: int) -> list[Snapshot]:
     """A line describes the time since the one before, so lines are added at the stretch's ends."""
     tracks = list(tracks)
     for time in (start, stop):
@@ -323,38 +230,6 @@ def _moved(tracks: list[Snapshot], start: float, stop: float, source: int, targe
     first, last = (bisect_right(tracks, time, key=lambda snapshot: snapshot.time) for time in (start, stop))
     tracks[first:last] = (snapshot.renumbered({source: target}) for snapshot in tracks[first:last])
     return tracks
-
-
-def _returned(words: Sequence[Word], flows: Sequence[Sequence], meeting: Meeting) -> tuple[Word, ...]:
-    """After an undo, a word goes back where its sound went: to the louder of the two sources."""
-    with ExitStack() as files:
-        audio = {id: files.enter_context(meeting.audio(id)) for id in meeting.sources}
-
-        def energy(id: int, word: Word) -> float:
-            first, last = (min(round(time * meeting.rate), meeting.length) for time in (word.start, word.stop + 0.02))
-            return float(np.square(audio[id].read(first, last)[:, 0]).sum()) if id in audio else -1.0
-
-        def owner(word: Word) -> int:
-            origins = {word.id}
-            for source, target, start, stop in reversed(flows):
-                if target in origins and start <= word.middle <= stop:
-                    origins.add(source)
-            return max(sorted(origins), key=lambda id: energy(id, word)) if len(origins) > 1 else word.id
-
-        return tuple(word._replace(id=id) for word in words if (id := owner(word)) in audio)
-
-
-def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    joined: list[tuple[int, int]] = []
-    for first, last in sorted(spans):
-        if joined and first <= joined[-1][1]:
-            first, last = joined[-1][0], max(last, joined.pop()[1])
-        joined.append((first, last))
-    return joined
-
-
-def _letters(word: Word) -> str:
-    return "".join(filter(str.isalnum, word.text.casefold()))
 
 
 def _checksum(path: Path) -> str | None:

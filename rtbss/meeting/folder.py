@@ -55,6 +55,11 @@ class Meeting:
     def seconds(self) -> float:
         return self.length / self.rate
 
+    @property
+    def microphones(self) -> dict[str, int]:
+        """By a source's file, the channel at which it is heard, where run.json says."""
+        return dict(stored) if isinstance(stored := self.run.get("microphones"), dict) else {}
+
     def label(self, id: int) -> str:
         return self.sources.get(id, Source(id)).label
 
@@ -130,7 +135,7 @@ def find_sources(tracks: Sequence[Snapshot], ids: Iterable[int]) -> dict[int, So
     headings = dict.fromkeys(last, 0j)
     for snapshot in tracks:
         for state in snapshot.sources:
-            if state.activity > 0.5 and state.azimuth is not None:
+            if state.active and state.azimuth is not None:
                 headings[state.id] += complex(math.cos(angle := math.radians(state.azimuth)), math.sin(angle))
     for id in sources.keys() & last.keys():
         azimuth = math.degrees(math.atan2(headings[id].imag, headings[id].real)) % 360 if headings[id] else None
@@ -139,13 +144,26 @@ def find_sources(tracks: Sequence[Snapshot], ids: Iterable[int]) -> dict[int, So
 
 
 def write_run(
-    change: history.Change, meeting: Meeting, add: Sequence[str], remove: Sequence[str] = (), *, edited: bool = False
+    change: history.Change,
+    meeting: Meeting,
+    add: Sequence[str],
+    remove: Sequence[str] = (),
+    *,
+    edited: bool = False,
+    microphones: Mapping[str, int] = {},
 ) -> None:
-    """Keep run.json true, since the next run into the folder goes by it. That spares files without their checksums."""
-    run: dict[str, Any] = meeting.run | {"files": sorted({*map(str, meeting.run["files"]), *add} - {*remove})}
-    if isinstance(run.get("checksums"), dict) and not edited:
-        run["checksums"] = run["checksums"] | {name: checksum(change.latest(name)) for name in add}
-    if run != meeting.run:
+    """Keep run.json true. A later run into the folder replaces only the listed files that match their checksums.
+
+    So `edited` files get no new checksum. `microphones` are as in `Meeting`, if they have changed.
+    """
+    files = sorted({*map(str, meeting.run["files"]), *add} - {*remove})
+    run: dict[str, Any] = meeting.run | {"files": files}
+    if microphones:
+        run["microphones"] = {name: channel for name, channel in microphones.items() if name in files}
+    # Without checksums a run would go by the time of run.json, and a new one would hide the user's earlier changes.
+    checksums = run["checksums"] if isinstance(run.get("checksums"), dict) else {}
+    run["checksums"] = checksums | {name: checksum(change.latest(name)) for name in add if not edited}
+    if run != {"checksums": {}} | meeting.run:
         change.write_text(RUN, json.dumps(run, indent=1) + "\n")
 
 
@@ -158,7 +176,7 @@ def keep_corrections(meeting: Meeting) -> list[str]:
     """Copy aside the transcript's files that someone has changed, before they are written again. Returns notes."""
     expected = meeting.transcript.files(meeting.label) if meeting.transcript else {}
     notes = []
-    for path in (meeting.folder / name for name in transcript.FILES[1:]):
+    for path in (meeting.folder / name for name in transcript.FILES):
         if path.exists() and (found := path.read_bytes()) != expected.get(path.name, "").encode(errors="replace"):
             copies = (path.with_stem(f"transcript-yours-{number}") for number in range(1, 1 << 20))
             copy = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == found)

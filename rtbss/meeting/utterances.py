@@ -197,9 +197,9 @@ class UtteranceFinder:
         for state in snapshot.sources:
             talker = self._talker(state.id)
             talker.state = state
-            if state.activity > 0.5 and talker.start is not None:
+            if state.active and talker.start is not None:
                 talker.end = time
-            elif state.activity > 0.5 and since < time:
+            elif state.active and since < time:
                 events += self._open(state.id, since, time)
         listed = {state.id for state in snapshot.sources}
         for id, talker in list(self._talkers.items()):

@@ -142,6 +142,18 @@ def test_corrections_by_hand_are_kept(folder):
     assert (folder / "transcript-yours-1.txt").read_text() == "my own words"
 
 
+def test_a_correction_in_the_json_is_kept_too(folder):
+    corrected = (folder / "transcript.json").read_text("utf-8").replace('"text": "p1w1', '"text": "Hello')
+    (folder / "transcript.json").write_text(corrected, "utf-8")
+    edit(folder, [Name(1, "Ann")])
+    assert "Hello" in (folder / "transcript-yours-1.json").read_text("utf-8")
+
+
+def test_run_json_has_the_microphone_of_each_source_that_remains(folder):
+    edit(folder, [Merge(2, (5,)), Move(1, 2, 1, NEW)])
+    assert read_meeting(folder).microphones == {f"source{id}.wav": 1 for id in (1, 2, 3, 6)}
+
+
 def test_files_saved_by_an_editor_or_shared_by_a_link_are_written_anew(folder, tmp_path):
     sf.write(folder / "source1.wav", read(folder / "source1.wav")[:100000], 16000, "PCM_24")
     shutil.copytree(folder, tmp_path / "twin", copy_function=lambda old, new: Path(new).hardlink_to(old))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rtbss.dsp.reader import united
 from rtbss.dsp.stft import frame_size, istft, stft
 from rtbss.errors import InputError
-from rtbss.io.scenes import TurnTimes
 from rtbss.offline.scenes.scene import TRUTH_STEP, Scene
 from rtbss.offline.scenes.sources import Clip, Signal, Stretches, convolved, levelled, spoken, white_noise
 from rtbss.spatial.directions import SPEED_OF_SOUND, DoaEstimator
@@ -31,10 +31,10 @@ class Talker:
 def spread_seats(count: int, mics: np.ndarray, seed: int) -> list[float]:
     """Azimuths well apart. A line array hears its two sides alike, so there all stand on one."""
     rng = np.random.default_rng(seed)
-    compass = DoaEstimator(mics)
-    if compass.dimensions > 1:
+    doa = DoaEstimator(mics)
+    if doa.dimensions > 1:
         return (rng.uniform(0, 360) + min(110, 360 / count) * np.arange(count)).tolist()
-    broadside = compass.angles(np.zeros(len(mics)))[0] or 0
+    broadside = doa.angles(np.zeros(len(mics)))[0] or 0
     return (broadside + rng.uniform(-10, 10) + 160 * ((np.arange(count) + 0.5) / count - 0.5)).tolist()
 
 
@@ -59,7 +59,7 @@ def shoebox_scene(
     turns = [list(talker.turns) or [(0.0, seconds)] for talker in talkers]
 
     def heard(who: int, talker: Talker) -> Signal:
-        dry = spoken(talker.speech, _united(turns[who]), rate)
+        dry = spoken(talker.speech, united(turns[who]), rate)
         if not any(dry(*window).any() for window in stretches.with_margins):
             raise InputError(f"talker {who + 1} is silent for the whole of the scene's {seconds:g} s")
         steps = 1 + int(np.ceil(abs(talker.walk) / WALK_STEP))
@@ -80,17 +80,6 @@ def shoebox_scene(
     return Scene(
         rate, np.array(mics), turns, azimuths, (), stretches, [heard(*own) for own in enumerate(talkers)], noises
     )
-
-
-def _united(turns: TurnTimes) -> TurnTimes:
-    """In order, with those that overlap made one."""
-    united: TurnTimes = []
-    for start, stop in sorted(turns):
-        if united and start < united[-1][1]:
-            start, before = united.pop()
-            stop = max(stop, before)
-        united.append((start, stop))
-    return united
 
 
 def _response(seat: np.ndarray, places: np.ndarray, room: Sequence[float], rt60: float, rate: int) -> np.ndarray:
