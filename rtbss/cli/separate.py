@@ -13,7 +13,7 @@ from rtbss.cli.main import complain, new_app
 from rtbss.cli.options import Names, Propagation, Rate, in_place_of, with_settings
 from rtbss.errors import InputError
 from rtbss.limits import check_rate
-from rtbss.methods.table import METHODS, load_method
+from rtbss.methods.table import METHODS, default_method, load_method
 from rtbss.settings import Settings
 from rtbss.text import counted
 
@@ -66,7 +66,7 @@ def command(
         check_rate(rate)
     if merge and join:
         raise InputError("files are either side by side, with --merge, or one after another, with --join")
-    method = method or ("auto" if settings.focus is None else "stream")
+    method = method or default_method(settings.focus is not None)
     if (oracle_count and settings.sources) or (no_geometry and settings.array is not None):
         raise InputError("--oracle-count does not go with --sources, nor --no-geometry with --array")
     separate = partial(
@@ -82,13 +82,13 @@ def command(
         if merge or join or inputs == files[:1]:
             _report(separate(inputs, folder, progress=progress), folder)
             return
-        places = subfolders(inputs, folder)
-        for path, outcome in separate_each(separate, places, jobs, progress):
+        folders = subfolders(inputs, folder)
+        for path, outcome in separate_each(separate, folders, jobs, progress):
             if isinstance(outcome, str):
                 complain(outcome)
                 failed = True
             else:
-                _report(outcome, places[path], f"{path}: ")
+                _report(outcome, folders[path], f"{path}: ")
     raise typer.Exit(int(failed))
 
 
@@ -106,7 +106,7 @@ def make_app(words: Sequence[str]) -> typer.Typer:
     if named and ":" in named[-1]:
         sys.path.append(str(Path.cwd()))  # where a researcher's own module is likely to be
     focus = any(word.partition("=")[0] == "--focus" for word in words)
-    method = load_method(named[-1] if named else "stream" if focus else "auto")
+    method = load_method(named[-1] if named else default_method(focus))
     own = [_as_option(parameter, method.name) for parameter in method.options.values()]
     listing = _all_options() if not named and {"-h", "--help"} & set(words) else None
     app = new_app()

@@ -9,6 +9,7 @@ from rtbss.cli.events import Language, Model
 from rtbss.cli.main import complain
 from rtbss.cli.options import Names, Rate, option, with_settings
 from rtbss.errors import InputError
+from rtbss.methods.table import default_method
 from rtbss.settings import Settings
 from rtbss.text import counted
 
@@ -56,7 +57,7 @@ def command(
     if not separated:
         from rtbss.offline.separate import separate_files
 
-        method = method or ("auto" if settings.focus is None else "stream")
+        method = method or default_method(settings.focus is not None)
         with progress_bar(f"Separating with {method}") as progress:
             _, notes = separate_files(
                 inputs,

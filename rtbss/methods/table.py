@@ -1,11 +1,11 @@
 """Every method, named without importing it. A row's module is rtbss/methods/NAME.py, with _ for -."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated, Any, Literal, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from rtbss.errors import InputError
 
@@ -76,6 +76,20 @@ class Method:
             for parameter in parameters
             if parameter.name not in COMMON and get_origin(hints.get(parameter.name)) is Annotated
         }
+
+    def check_choices(self, given: Mapping[str, Any]) -> None:
+        """Refuse a value that is not among its option's `Literal` ones. The command line does that itself."""
+        for name, option in self.options.items():
+            kind = get_args(option.annotation)[0]
+            choices = [one for part in (kind, *get_args(kind)) if get_origin(part) is Literal for one in get_args(part)]
+            value = given.get(name, option.default)
+            if choices and value is not option.default and str(value) not in map(str, choices):
+                raise InputError(f"{self.name}'s {name} is one of {', '.join(map(str, choices))}; not {value!r}")
+
+
+def default_method(focused: bool) -> str:
+    """Only the live engine can follow a focus."""
+    return "stream" if focused else "auto"
 
 
 def load_method(method: str | Callable[..., Any]) -> Method:

@@ -38,6 +38,12 @@ def test_a_wrong_method_is_named(method, cause):
         rtbss.separate(scene().mix, 16000, method)
 
 
+@pytest.mark.parametrize(("method", "option"), [("auxiva", "model"), ("clustering", "mask"), ("fasst", "spectral")])
+def test_a_misspelt_choice_is_refused_and_not_taken_for_another(method, option):
+    with pytest.raises(rtbss.InputError, match=f"{option} is one of .*; not 'hrad'"):
+        rtbss.separate(scene().mix, 16000, method, **{option: "hrad"})
+
+
 def test_integers_are_scaled_and_the_callers_array_is_left_alone():
     def spoiling(audio, rate):
         audio *= 2

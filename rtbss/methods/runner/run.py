@@ -78,6 +78,7 @@ class Run:
         self._lines: Lines | None = None
         check_rate(self.rate)
         _check_options(method, options, seed)
+        method.check_choices(options)
         if method.row.live:
             self.audio = self._for_engine(audio)
         else:
