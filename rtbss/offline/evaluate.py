@@ -12,6 +12,7 @@ from scipy.optimize import linear_sum_assignment
 
 from rtbss.dsp.reader import Reader, side_by_side
 from rtbss.errors import InputError
+from rtbss.io.audio import SUFFIXES
 from rtbss.io.scenes import scenes_in
 from rtbss.limits import MAX_REFERENCES, check_rate
 from rtbss.offline.measures import FILTER_TAPS, diarisation_error, sdr_figures
@@ -93,7 +94,7 @@ def evaluate(
 
 
 def _result_for(scene: Path, results: Path) -> Path:
-    for suffix in "", ".wav", ".flac":
+    for suffix in "", *SUFFIXES:
         if (path := results / f"{scene.name}{suffix}").exists():
             return path
     raise InputError(
@@ -113,7 +114,7 @@ def _evaluate_one(truth: Any, result: Any, mix: Any, rate: int | None, perceptua
             raise InputError(f"{truth} has no mix.wav")
         outputs = outputs.select(tuple(np.flatnonzero(outputs.energies).tolist()))
         scores = _scores(references, outputs, microphone, perceptual, stand_in) if references.audio else ()
-    names = MEASURES + PERCEPTUAL * perceptual
+    names = MEASURES + PERCEPTUAL if perceptual else MEASURES
     # A mean over the rest would flatter a result that lost a talker.
     lost = not stand_in and any(score.output is None for score in scores)
     columns = {name: [value for score in scores if (value := getattr(score, name)) is not None] for name in names}
@@ -147,11 +148,8 @@ def _scores(
     references: Signals, outputs: Signals, microphone: Signals | None, perceptual: bool, stand_in: bool
 ) -> tuple[Score, ...]:
     """Outputs go to references so that the sum of SI-SDRs is greatest."""
-    (audio, energies), count, found = (
-        _together(references, outputs, microphone),
-        len(references.names),
-        len(outputs.names),
-    )
+    audio, energies = _together(references, outputs, microphone)
+    count, found = len(references.names), len(outputs.names)
     figures = sdr_figures(audio, energies, count)  # the outputs' columns, and then the microphone's
     matches = dict(zip(*linear_sum_assignment(figures[:, :found, 3], maximize=True), strict=True))
 

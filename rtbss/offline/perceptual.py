@@ -16,7 +16,7 @@ _WORST_PESQ = 1.0
 
 def check_installed() -> None:
     if not (find_spec("pesq") and find_spec("pystoi")):
-        raise InputError('PESQ and STOI need their libraries: in the clone of rtbss, run pip install ".[perceptual]"')
+        raise InputError("PESQ and STOI need their libraries: pip install 'rtbss[perceptual]'")
 
 
 def pesq_and_stoi(reference: Reader, output: Reader) -> tuple[float, float]:

@@ -12,7 +12,7 @@ import numpy as np
 from rtbss.dsp.reader import Reader, side_by_side
 from rtbss.errors import InputError
 from rtbss.io import tracks
-from rtbss.io.audio import open_audio
+from rtbss.io.audio import SUFFIXES, open_audio
 from rtbss.io.scenes import MIX, REFERENCES, TurnTimes, is_scene, read_facts, talking
 from rtbss.io.staging import RUN
 from rtbss.offline.measures import energies
@@ -73,12 +73,8 @@ def open_signals(given: Any, rate: int | None, files: ExitStack, role: str) -> S
         path = path / REFERENCES if path.is_dir() else path
         return Signals.of(str(path), files.enter_context(open_audio(path)))
     samples = np.asarray(given.sources if isinstance(given, Separation) else given)
-    if (
-        samples.ndim not in (1, 2)
-        or samples.dtype.kind not in "fi"
-        or samples.shape[0] < samples.shape[-1]
-        or not len(samples)
-    ):
+    is_audio = samples.ndim in (1, 2) and samples.dtype.kind in "fi"
+    if not (is_audio and len(samples) >= max(samples.shape[-1], 1)):
         raise InputError(
             f"{role} must be real numbers, (samples, signals); not {samples.dtype} of shape {samples.shape}"
         )
@@ -95,7 +91,7 @@ def open_signals(given: Any, rate: int | None, files: ExitStack, role: str) -> S
 def _open_folder(folder: Path, files: ExitStack) -> Signals:
     """The first channel of each of an output folder's sources, or of each audio file in any other."""
     is_output = (folder / RUN).exists()
-    pattern = r"source\d+\.wav" if is_output else r"[^.].*\.(wav|flac)"
+    pattern = r"source\d+\.wav" if is_output else rf"[^.].*({'|'.join(map(re.escape, SUFFIXES))})"
     paths = sorted(
         (path for path in folder.iterdir() if re.fullmatch(pattern, path.name, re.IGNORECASE)), key=by_number
     )
@@ -103,7 +99,9 @@ def _open_folder(folder: Path, files: ExitStack) -> Signals:
     if not paths and is_output:
         return Signals(str(folder), [], None, np.empty(0), turns)
     if not paths:
-        raise InputError(f"{folder} holds no sources")
+        raise InputError(
+            f"{folder} holds no audio files. For a folder of results, first give the folder of their scenes"
+        )
     parts = [files.enter_context(open_audio(path)).select((0,)) for path in paths]
     if len({(part.length, part.rate) for part in parts}) > 1:
         raise InputError(f"the files in {folder} differ in length or in rate")

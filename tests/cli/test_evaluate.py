@@ -131,6 +131,18 @@ def test_the_diarisation_error_counts_missed_false_and_confused_seconds(said, wr
     assert diarisation_error([[(0, 10)], [(10, 20)]], said)[0] == pytest.approx(100 * wrong / 19)
 
 
+def test_a_folder_of_results_may_be_in_any_format(tmp_path):
+    references = scene().references
+    sf.write(tmp_path / "references.wav", references, 16000, "FLOAT")
+    (tmp_path / "results").mkdir()
+    for name, own in zip(("b.aiff", "a.caf"), references.T, strict=True):
+        sf.write(tmp_path / "results" / name, own, 16000)
+    scores = json.loads(rtbss("evaluate", tmp_path / "references.wav", tmp_path / "results", "--json").out)[0][
+        "sources"
+    ]
+    assert [(score["output"], score["si_sdr"] > 40) for score in scores] == [("b", True), ("a", True)]
+
+
 def test_perceptual_figures_are_the_libraries_own():
     pesq, stoi = pytest.importorskip("pesq").pesq, pytest.importorskip("pystoi").stoi
     room = scene(2, 6, turns=TURNS)
