@@ -29,7 +29,7 @@ class FileNames:
             from rtbss.recognition.naming import Namer
 
             self._namer = Namer(rate, voices := load_model(model))
-            self._focus = Focus(voices.label_like(focus)) if focus else None
+            self._focus = Focus(voices.label_like(focus), rate) if focus else None
         if is_recording(input) and not focus:
             with open_recording(input) as recording:
                 matcher = NameMatcher(recording.events, rate, same_ids=False)

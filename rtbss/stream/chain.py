@@ -242,13 +242,27 @@ class Chain:
             if self._work and next(self._work[0], _DONE) is _DONE:
                 self._work.popleft()
         if learning and clock % framing.step == 0:
-            odds = self.speech.log.odds[((clock - framing.lag) // framing.step - 1) % len(self.speech.log.odds)]
+            odds = self._verdicts(clock)
             for column, track in self._columns():
-                if track.person is None and self.learner.renderer.signals.modes[column]:
-                    speaking, track.closeness = expit(odds[column, [SPEAKING, CLOSE]]).tolist()
+                if track.person is None and self.learner.renderer.is_on(column):
+                    speaking = float(expit(odds[column, SPEAKING]))
                     self._tracker.confirm(track, float(odds[column, GENUINE]), speaking, clock / framing.rate)
                     if track.person:
                         self._welcome(column, clock)
+
+    def _verdicts(self, clock: int) -> np.ndarray:
+        """The speech model's latest, (columns, VERDICTS)."""
+        odds = self.speech.log.odds
+        return odds[((clock - self._framing.lag) // self._framing.step - 1) % len(odds)]
+
+    def closeness(self, clock: int) -> dict[int, float]:
+        """The latest log odds of being close, for each column whose talker sounds."""
+        odds = self._verdicts(clock)[:, CLOSE].tolist()
+        return {
+            column: odds[column]
+            for column, track in self._columns()
+            if track.kind == "speech" and self.learner.renderer.is_on(column) and self.speech.talkers.awake[column]
+        }
 
     def _welcome(self, column: int, clock: int) -> None:
         """A track has got a person. Whatever of a newcomer's first word has not gone out yet is theirs."""

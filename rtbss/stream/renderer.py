@@ -326,6 +326,9 @@ class Renderer:
         _steer(self._angular, tdoa, self.signals.steering[column])
         self.signals.modes[column] = mode
 
+    def is_on(self, column: int) -> bool:
+        return bool(self.signals.modes[column] != OFF)
+
     def await_newcomers(self) -> None:
         self.signals.modes[-1] = WAITING
 

@@ -20,6 +20,7 @@ from rtbss.stream.input_monitor import InputMonitor
 from rtbss.stream.report import describe_source, describe_spectra
 from rtbss.stream.router import Router
 from rtbss.stream.tuning import Tuning
+from rtbss.tracking.track import Track
 from rtbss.tracking.tracker import Tracker
 
 
@@ -69,7 +70,7 @@ class Separator:
         self._monitor = InputMonitor(self.rate, layout, known, not settings.microphones)
         self.tracker = Tracker(size, settings, self._tuning.tracking, framing.latency / self.rate)
         self._router = Router(self.rate, size, settings.slots)
-        self._focus = None if settings.focus is None else Focus(settings.focus)
+        self._focus = None if settings.focus is None else Focus(settings.focus, self.rate)
         self._raw = np.zeros((size + len(layout.playback), framing.past + framing.segment), np.float32)
         self._clock = 0
         self.reset()
@@ -79,7 +80,6 @@ class Separator:
         self.tracker.forget()
         self._chain = Chain(self._framing, self._layout, self.settings, self.tracker, self._tuning, self._detail)
         self._use_microphones(same=False)
-        self._route()
         self.snapshot = self._report()
 
     def process(self, block: np.ndarray) -> np.ndarray:
@@ -94,20 +94,24 @@ class Separator:
         hop, past = framing.hop, framing.past
         while done < len(block):
             at = self._clock % framing.segment
-            stride = hop if chain.working or framing.delay else framing.step if chain.busy else framing.long_hop
+            stride = hop if chain.working or framing.delay else framing.step if self._stepping else framing.long_hop
             count = min(len(block) - done, stride - at % stride)
             self._monitor.admit(block[done : done + count], self._raw, past + at)
             if hops := (at + count) // hop - at // hop:
                 chain.render(self._raw, self._clock - at % hop, hops, self.learning)
-            images = self._router.process(chain.out, due := past + at - framing.delay, count, self._raw, due)
             reference = self._raw[chain.rows[0], past + at - self.latency :][:count].copy()
-            audio, reference = self._router.choose(images, reference)
-            start, ids, closest = self._clock - self.latency - self._monitor.lag, self._ids, self._closest
+            due = past + at - framing.delay
+            audio, reference, images = self._router.process(chain.out, due, count, self._raw, reference)
+            start, ids = self._clock - self.latency - self._monitor.lag, self._ids
             self._clock += count
             done += count
             snapshots = self._advance() if self._clock % stride == 0 else ()
             piece = Piece(start, ids, audio, reference, images if self.settings.images else None, snapshots)
-            pieces.append(piece := self._focus.feed(piece, closest) if self._focus else piece)
+            if self._focus:
+                piece = self._focus.feed(piece)
+                if self._focus.waiting and self._clock % framing.step == 0:
+                    self._guess_focus(self._focus)
+            pieces.append(piece)
             if snapshots:
                 self.snapshot = piece.snapshots[-1]
         return pieces
@@ -132,6 +136,20 @@ class Separator:
             raise InputError(f"samples must be floats or signed integers, not {block.dtype}")
         # One array type, so that no block makes a kernel compile again.
         return block if block.dtype == np.float32 and block.flags.carray else np.array(block, np.float32, order="C")
+
+    @property
+    def _stepping(self) -> bool:
+        """Whether anything is decided at every step of the speech model."""
+        return self._chain.busy or bool(self._focus and self._focus.waiting)
+
+    def _guess_focus(self, focus: Focus) -> None:
+        tracks, slots = self._chain.learner.tracks, self._slots
+        odds = self._chain.closeness(self._clock)
+        focus.guess(
+            (slots[column], odds[column], track.spoken)
+            for column, track in enumerate(tracks)
+            if track and column in odds and slots[column] >= 0
+        )
 
     def _advance(self) -> tuple[Snapshot, ...]:
         """Do what is due at this sample. A segment's snapshot comes when its update is done."""
@@ -168,25 +186,25 @@ class Separator:
         monitor = self._monitor
         self._wiring = (list(monitor.rows), monitor.revision, monitor.geometry_fits)
         self._chain.use_microphones(list(monitor.rows), self._raw, self._clock, monitor.geometry_fits, same)
-        self._router.images, self._router.own = self._chain.images, {}
-        self._router.places = np.array(monitor.rows if self._chain.images else [0], np.int64)
+        self._route()
 
     def _route(self) -> None:
         ids = {person.slot: person.id for person in self.tracker.people}
         self._ids = tuple([ids.get(slot, 0) for slot in range(self.settings.slots)])
-        tracks = self._chain.learner.tracks
-        vacant, candidate = -1 if self._framing.delay else self.tracker.vacant_slot, self.tracker.candidate
-        slots = [
-            -1 if not t or t.ignored else t.person.slot if t.person else vacant if t is candidate else -1
-            for t in tracks
-        ]
-        self._router.slots = np.array([*slots, vacant])
-        if self._router.images:
+        chain, candidate = self._chain, self.tracker.candidate
+        vacant = -1 if self._framing.delay else self.tracker.vacant_slot
+
+        def slot_of(track: Track | None) -> int:
+            if not track or track.ignored:
+                return -1
+            return track.person.slot if track.person else vacant if track is candidate else -1
+
+        self._slots, own = list(map(slot_of, chain.learner.tracks)), {}
+        if chain.images:
             heard = {vacant: candidate} | {person.slot: person.track for person in self.tracker.people}
-            own = {slot: track.microphone for slot, track in heard.items() if track and slot >= 0}
-            self._router.own = {slot: row for slot, row in own.items() if row is not None and row in self._chain.rows}
-        routed = ((t.closeness, slot) for t, slot in zip(tracks, slots, strict=True) if t and slot >= 0)
-        self._closest = max(routed, default=(0.0, 0))
+            rows = {slot: track.microphone for slot, track in heard.items() if track and slot >= 0}
+            own = {slot: row for slot, row in rows.items() if row is not None and row in chain.rows}
+        self._router.assign([*self._slots, vacant], own, chain.rows if chain.images else None)
 
     @property
     def _judged(self) -> int:

@@ -37,9 +37,6 @@ def level(audio):
     return 10 * np.log10(np.mean(audio**2) + 1e-20)
 
 
-@pytest.mark.xfail(
-    reason="the first 0.4 s of a close voice are lost while the engine makes sure, which is over 3% here"
-)
 def test_focus_near_passes_a_close_voice_and_not_a_far_one_that_speaks_first():
     def twice(*turns):
         return [(start + later, stop + later) for later in (0, 20) for start, stop in turns]
@@ -47,8 +44,8 @@ def test_focus_near_passes_a_close_voice_and_not_a_far_one_that_speaks_first():
     far = Talker(speech(1, 40), 140, turns=twice((0.3, 4), (8.5, 11.5), (15, 19.5)), level=-5, distance=2.2)
     near = Talker(speech(0, 40), 40, turns=twice((4.5, 8), (12, 18)), distance=0.45)
     room = simulate([near, far], PUCK, seconds=40, rate=RATE, rt60=0.35, snr=25, seed=1)
-    words = ("live", "--input", "test_mic", "--focus", "near", "--buffer", 2000)
-    with Card(quantum=8192) as card, running(*words) as live:  # one skipped cycle would shift all that follows
+    words = ("live", "--input", "test_mic", "--focus", "near", "--buffer", 1000)
+    with Card(quantum=4096) as card, running(*words) as live:  # one skipped cycle would shift all that follows
         until(lambda: "channels at" in live.said(), 200)
         assert list(own_sources(card)) == ["rtbss_focus"]
         with card.capture("rtbss_focus") as heard:

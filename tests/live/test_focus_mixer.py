@@ -54,3 +54,9 @@ def test_the_focus_moves_without_a_click_and_none_is_silence():
     out = mixed(np.full((3 * RATE, 2), [-0.05, 0.05]), focus=lambda time: (7, 4, None)[int(time)])
     assert out[[RATE - 1, 2 * RATE - 1, -1]] == pytest.approx([0.05, -0.05, 0], abs=0.01)
     assert np.abs(np.diff(out)).max() < 0.001
+
+
+def test_a_focused_engine_is_heard_before_it_has_an_id():
+    audio = np.full((HOP, 1), 0.05, np.float32)
+    mixer, piece = FocusMixer(RATE, 1, focused=True), Piece(0, (0,), audio, audio[:, 0])
+    assert [mixer.process(piece, Controls(focus=1)) for _ in range(3)][-1] == pytest.approx(0.05)

@@ -232,6 +232,16 @@ def test_the_focus_waits_for_its_talker_and_passes_nobody_else(focus):
     assert gains(room.mix, room.references[:, 1:], sources, after(4)) > 9
 
 
+def test_the_focus_has_a_close_voices_first_word_whatever_the_block_size():
+    room = simulate(
+        [Talker(speech(0, 3), 200, 0, ((1, 3),), 0, 0.4)], PUCK, seconds=3, rate=RATE, rt60=0.4, snr=30, seed=0
+    )
+    whole, separator = rtbss.Separator(RATE, 4, focus="near").process(room.mix), rtbss.Separator(RATE, 4, focus="near")
+    assert np.array_equal(np.vstack([separator.process(block) for block in np.array_split(room.mix, 457)]), whole)
+    word = slice(RATE, round(1.6 * RATE))
+    assert si_sdr(room.references[word, 0], whole[separator.latency :][word, 0]) > 6
+
+
 def test_talkers_get_their_outputs_back_when_the_array_is_turned():
     cast = [
         Talker(speech(voice, 12), seat + turn, 0, (turns,))

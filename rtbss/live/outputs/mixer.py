@@ -5,36 +5,15 @@ from functools import reduce
 
 import numpy as np
 
+from rtbss.dsp.ramp import Ramp
 from rtbss.errors import InputError
 from rtbss.io.recording import Event
 from rtbss.live.plan import Plan
 from rtbss.live.status import SILENCE_DB, Controls
 from rtbss.results import Piece
 
-RAMP_SECONDS = 0.02
 MOST_GAIN_DB = 60
 PANS = (-0.4, 0.4, 0.0, -0.7, 0.7, -0.2, 0.2)  # by slot; talkers set apart are easier to follow
-
-
-class Ramp:
-    """A matrix of gains, (inputs, outputs), that moves to each new value without a click."""
-
-    def __init__(self, rate: int, gains: np.ndarray) -> None:
-        self._length = round(RAMP_SECONDS * rate)
-        self._gains = self._target = gains
-        self._left = 0  # samples of the present ramp
-
-    def aim(self, gains: np.ndarray) -> None:
-        self._target, self._left = gains, self._length
-
-    def process(self, signals: np.ndarray) -> np.ndarray:
-        mix = signals @ self._gains
-        if self._left and len(mix):
-            shares = np.minimum(np.arange(1, len(mix) + 1, dtype=np.float32) / self._left, 1)
-            mix += shares[:, None] * (signals @ (self._target - self._gains))
-            self._left = max(self._left - len(mix), 0)
-            self._gains = self._gains + shares[-1] * (self._target - self._gains) if self._left else self._target
-        return mix
 
 
 class Mixer:
@@ -46,7 +25,8 @@ class Mixer:
         if controls is not self._controls:
             self._controls = controls
             self._ramp.aim(_gains(controls))
-        return self._ramp.process(np.column_stack([piece.audio, piece.reference]))
+        signals = np.column_stack([piece.audio, piece.reference])
+        return np.einsum("ni,nio->no", signals, self._ramp.advance(len(signals)))
 
 
 def _gains(controls: Controls) -> np.ndarray:

@@ -42,7 +42,7 @@ class DeviceOutputs:
         for port in setup.input_ports():
             self._supervisor.add(port)
         if setup.output:
-            self._add(setup.output, FocusMixer(setup.rate, self._slots).process if focused else None)
+            self._add(setup.output, FocusMixer(setup.rate, self._slots, focused).process if focused else None)
         if setup.monitor:
             self._add(setup.monitor, Mixer(setup.rate, controls).process)
         if setup.plan.virtual_microphones and not focused:
@@ -56,7 +56,8 @@ class DeviceOutputs:
         if on and not self._focus_sink:
             if self._setup.plan.fast:
                 raise DeviceError("a virtual microphone cannot play faster than real time")
-            self._focus_sink = self._add_microphones(self._focus, FocusMixer(self._setup.rate, self._slots).process)
+            mixer = FocusMixer(self._setup.rate, self._slots, self._setup.settings.focus is not None)
+            self._focus_sink = self._add_microphones(self._focus, mixer.process)
             self._notify("info", f"choose the microphone {self._focus.descriptions[0]!r} in another program")
         elif self._focus_sink and not on:
             self._supervisor.remove(self._focus_sink.port)

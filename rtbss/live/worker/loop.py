@@ -40,7 +40,7 @@ class Worker:
         self._input = setup.input
         self._names = Names(plan, setup.rate, link.notify)
         name = setup.settings.focus_name
-        self._voice = Focus(self._names.enrolled(name)) if name else None
+        self._voice = Focus(self._names.enrolled(name), setup.rate) if name else None
         self._engine = setup.make_engine(lambda done: link.report(Status("compiling", done)))
         self._format = setup.format(self._engine)
         self._controls = mixer.first_controls(plan, self._format.slots, None if setup.settings.focus is None else 1)
