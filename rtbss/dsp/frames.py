@@ -25,14 +25,14 @@ def backward(spectrum: np.ndarray, frames: np.ndarray) -> None:
 
 
 @inline
-def scatter_bins(spectrum: np.ndarray, tiles: np.ndarray, place: int) -> None:
-    """Copy complex (rows, bins) into `tiles`[:, place], of (tiles, places, rows, 2, LANES). Later bins are cut."""
+def scatter_bins(spectrum: np.ndarray, tiles: np.ndarray, index: int) -> None:
+    """Copy complex (rows, bins) into `tiles`[:, index], of (tiles, frames, rows, 2, LANES). Later bins are cut."""
     for row in range(spectrum.shape[0]):
         for tile in range(tiles.shape[0]):
             for lane in range(LANES):
                 value = spectrum[row, np.uint64(tile * LANES + lane)]
-                tiles[tile, np.uint64(place), row, 0, lane] = value.real
-                tiles[tile, np.uint64(place), row, 1, lane] = value.imag
+                tiles[tile, np.uint64(index), row, 0, lane] = value.real
+                tiles[tile, np.uint64(index), row, 1, lane] = value.imag
 
 
 @inline
@@ -58,11 +58,11 @@ def transform_frame(samples: np.ndarray, end: int, window: np.ndarray, frame: np
 
 @kernel
 def transform_frames(
-    samples: np.ndarray, ends: np.ndarray, window: np.ndarray, spectra: np.ndarray, places: np.ndarray
+    samples: np.ndarray, ends: np.ndarray, window: np.ndarray, spectra: np.ndarray, indices: np.ndarray
 ) -> None:
-    """Transform the frames of `samples` (channels, samples) that end at `ends` into `spectra`[:, places].
+    """Transform the frames of `samples` (channels, samples) that end at `ends` into `spectra`[:, indices].
 
-    `spectra` is (tiles, places, channels, 2, LANES). Each frame is transformed alone, so that its bits do not
+    `spectra` is (tiles, frames, channels, 2, LANES). Each frame is transformed alone, so that its bits do not
     depend on how many are asked for.
     """
     channels, size = samples.shape[0], len(window)
@@ -71,4 +71,4 @@ def transform_frames(
     spectrum[:, size // 2 :] = 0
     for t in range(len(ends)):
         transform_frame(samples, ends[t], window, frame, spectrum)
-        scatter_bins(spectrum, spectra, places[t])
+        scatter_bins(spectrum, spectra, indices[t])

@@ -81,15 +81,15 @@ def filter_band(frames: View, newest: int, taps: View, first: int, partitions: i
     """One output in one tile: `frames` (ring, M) filtered by `taps`[first : first + partitions] of (any, M)."""
     ring, channels = frames.shape
     even, odd = pair(0.0, 0.0), pair(0.0, 0.0)
-    place = newest
+    index = newest
     for p in range(first, first + partitions):
-        frame, tap = frames[place], taps[p]
+        frame, tap = frames[index], taps[p]
         for m in range(0, channels - 1, 2):
             even += frame[m] * tap[m]
             odd += frame[m + 1] * tap[m + 1]
         if channels & 1:
             even += frame[channels - 1] * tap[channels - 1]
-        place -= STRIDE
-        if place < 0:
-            place += ring
+        index -= STRIDE
+        if index < 0:
+            index += ring
     return even + odd

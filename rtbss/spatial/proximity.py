@@ -8,6 +8,7 @@ talker's own.
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+FAINT_DB = 10  # below another, at which a microphone barely hears a talker; a room keeps an array's closer
 _LEAST_SWING = 14  # dB; a dummy head and a pair 1 m wide reach 12
 _NEAR = 0.3  # `Coherence.nearness` from which two channels are an array or a panned mix, whatever their levels
 _SMOOTHING_SECONDS = 0.2

@@ -41,7 +41,7 @@ def _describe(powers: View, state: View, features: View) -> None:
     least = usual * _RANGE + 1e-20
     for tile in range(BAND_TILES):
         power = powers[tile] + least
-        floor, now = track_floor(state[tile], power, STEP_SECONDS, 0.07), log(power)
+        floor, now = track_floor(state[tile], power, STEP_SECONDS), log(power)
         features[0, tile] = 0.25 * (now - log(usual + least)) + 0.7
         features[1, tile] = 0.4 * (now - log(floor + least)) - 0.5
         features[2, tile] = 0.4 * (now - log(state[tile, _USUAL] + least)) + 0.5

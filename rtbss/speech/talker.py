@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.dsp.floor import FLOOR_STATE, track_floor
+from rtbss.dsp.floor import FLOOR, FLOOR_STATE, track_floor
 from rtbss.dsp.simd.jit import inline
 from rtbss.dsp.simd.lanes import LANES, Lanes, log, maximum, minimum, splat, sqrt, total
 from rtbss.dsp.simd.views import View, real_scratch, reals
@@ -79,7 +79,7 @@ def _ratio(a: Lanes, b: Lanes) -> Lanes:
 def _smooth(state: View, power: Lanes, misfit: Lanes) -> None:
     state[_AGE] += (1.0 - state[_AGE]) * _USUAL_STEP
     usual, recent = _USUAL_STEP / state[_AGE], maximum(_USUAL_STEP / state[_AGE], _RECENT_STEP)
-    track_floor(state, power, STEP_SECONDS, 0.07)
+    track_floor(state, power, STEP_SECONDS)
     state[_RECENT] += (power - state[_RECENT]) * recent
     state[_LATELY] += (power - state[_LATELY]) * maximum(usual, _LATELY_STEP)  # about as the room's answer fades
     state[_USUAL] += (power - state[_USUAL]) * usual
@@ -110,8 +110,8 @@ def _describe(sums: View, states: View, k: int, columns: np.ndarray, level: Lane
     out[4, tile] = 2.0 * _ratio(misfit, own[_USUAL_MISFIT])
     out[7, tile] = 1.5 * crossed / (sqrt(x) * sqrt(y)) - 0.7
     out[8, tile] = log(misfit) * 0.5 + 1.0
-    out[9, tile] = _ratio(x, mixed[1] + _RANGE * level + 1e-20) - 0.8
-    out[10, tile] = _ratio(y, own[1] + 1e-3 * _RANGE * level + 1e-20) - 0.8
+    out[9, tile] = _ratio(x, mixed[FLOOR] + _RANGE * level + 1e-20) - 0.8
+    out[10, tile] = _ratio(y, own[FLOOR] + 1e-3 * _RANGE * level + 1e-20) - 0.8
     out[11, tile] = 2.0 * _ratio(y, own[_RECENT]) + 0.5
     out[12, tile] = 1.5 * _ratio(own[_RECENT], mixed[_RECENT]) + 0.8
     out[13, tile] = 0.8 * _ratio(own[_RECENT], recent_others)
@@ -144,7 +144,7 @@ def _stirs(sentry: np.ndarray, features: View) -> bool:
 
 
 @inline
-def _rest(shares: View, odds: np.ndarray) -> None:
+def _sleep(shares: View, odds: np.ndarray) -> None:
     odds[SPEAKING] = odds[GENUINE] = 2 * _DROWSY_ODDS
     for tile in range(BAND_TILES):
         shares[tile] = 0.0
@@ -184,7 +184,7 @@ def judge(
         usual += sums[last, OWN, tile]
     if total(usual) < _SILENCE:  # what was known before it still holds after it
         for k in columns:
-            _rest(out[k], odds[k])
+            _sleep(out[k], odds[k])
         return
     usual *= _USUAL_STEP
     for tile in range(BAND_TILES):
@@ -208,7 +208,7 @@ def judge(
         if talkers.awake[k] == 0 and _stirs(talkers.sentry, features):
             talkers.awake[k] = 2
         if talkers.awake[k] == 0:
-            _rest(out[k], odds[k])
+            _sleep(out[k], odds[k])
             continue
         advance(network, kept[k], talkers.states[k], logits, odds[k])
         talkers.awake[k] = _DROWSY_STEPS if odds[k, SPEAKING] > _DROWSY_ODDS else talkers.awake[k] - 1

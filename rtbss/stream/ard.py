@@ -62,12 +62,12 @@ def infer_gains(
         for t in range(frames):
             weights[t, k] = 1.0
     penalty = 0.0
-    for turn in range(rounds):
-        scored = len(bounds) > 0 and turn > 0
+    for number in range(rounds):
+        scored = len(bounds) > 0 and number > 0
         for t in range(frames):
             penalty -= bins * _claim(likelihoods, t, weights, shares, sums, scored)
         if scored:
-            bounds[turn] -= penalty
+            bounds[number] -= penalty
         penalty = 0.0
         for k in range(classes):
             rate, energy = shape / gains[k] + bins, 0.0

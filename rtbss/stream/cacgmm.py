@@ -42,7 +42,7 @@ def class_priors(
 
     Each talker has the speech in a band. The background, and any class that is not `voiced`, has the rest plus `doubt`,
     and also what sounds like speech while no talker speaks. The last row gets the speech that is left. The priors are
-    cubed, to stand up to a likelihood that takes itself for exact.
+    cubed, because the likelihood is overconfident.
     """
     mixture, out, count = reals(presence), reals(priors), len(classes)
     for t in range(len(ends)):
@@ -128,7 +128,7 @@ def likelihoods(
 
 
 @inline
-def turn(covariance: View, angular: Lanes, shift: np.ndarray, phases: View) -> None:
+def rotate_phases(covariance: View, angular: Lanes, shift: np.ndarray, phases: View) -> None:
     """Replace B by D B D^H, with D the phases of a `shift` in the delays: the direct path follows a moving source."""
     size = phases.shape[0]
     for m in range(size):
@@ -177,7 +177,7 @@ def accumulate(
         for k in range(count):
             own, rate = scatter[tile, classes[k]], rates[classes[k]]
             if rate[MOTION_FADE] > 0:
-                turn(own, frequencies[tile], shifts[classes[k]], phases)
+                rotate_phases(own, frequencies[tile], shifts[classes[k]], phases)
             fade = exp(-rate[FADE] - frequencies[tile] * rate[MOTION_FADE])
             for i in range(size * size):
                 summed = own[i] * fade

@@ -70,17 +70,17 @@ class Chain:
         framing, settings, size, now = self._framing, self._settings, len(rows), clock / self._framing.rate
         positions = self._layout.positions[rows] if geometry and self._layout.positions is not None else None
         old_rows, self.rows, references = self.rows, rows, size if self.images else 1
-        self._tracker.use_microphones(rows, None if positions is None else DoaEstimator(positions))
-        self._front_end.use_microphones(rows, raw)
+        self._front_end.use_microphones(rows, raw, same and rows == old_rows)
         self._detector = framing.tdoa_detector(size, interest=ALL_SOUNDS if settings.sounds else SPEECH_ONSETS)
         self._loudspeakers = Loudspeakers(framing, size) if self._layout.playback else None
-        if self._loudspeakers:
-            self._tracker.own_sound = self._loudspeakers.stand_at
+        doa = None if positions is None else DoaEstimator(positions)
+        self._tracker.use_microphones(rows, doa, self._loudspeakers.stand_at if self._loudspeakers else None)
         tracks = self._learners[-1][1].tracks if self._learners else []
         self.learner = learner = Learner(
             framing, positions, size, references, settings.linear, self.speech, self._tuning
         )
-        if not (settings.linear or settings.ignore or self._layout.playback):  # which say that not all speech is wanted
+        # A newcomer's first word is masked, and may be an ignored talker's or the loudspeaker's.
+        if not (settings.linear or settings.ignore or self._layout.playback):
             learner.renderer.await_newcomers()
         self._ahead = framing.past + framing.hop + framing.hold
         out = np.zeros((len(learner.tracks) + 1, references, self._ahead + framing.segment), np.float32)
@@ -266,7 +266,7 @@ class Chain:
 
     def _welcome(self, column: int, clock: int) -> None:
         """A track has got a person. Whatever of a newcomer's first word has not gone out yet is theirs."""
-        self.learner.model.doubt()
+        self.learner.model.forget_young()
         first = self._framing.past + clock % self._framing.segment - round(_FIRST_WORD_SECONDS * self._framing.rate)
         rows = self._by_column[:, :, max(first, 0) :]
         rows[column] += rows[-1]

@@ -29,7 +29,6 @@ class Dereverberator:
     """Removes late reverberation from every microphone. The filters stand still while `learning` is false."""
 
     def __init__(self, rate: float, channels: int, hop: int) -> None:
-        self.learning = True
         size = frame_size(_FRAME_SECONDS, rate)
         tiles = min(size // 2, round(_TOP_HERTZ * size / rate)) // LANES
         self._channels, self._hop, self._step = channels, hop, size // 2
@@ -51,7 +50,7 @@ class Dereverberator:
         self._past, self._weights = zeros(1, _TURN, channels, 2, LANES), zeros(1, _TURN, LANES)
         self._frames = self._filled = 0
 
-    def process(self, samples: np.ndarray) -> np.ndarray:
+    def process(self, samples: np.ndarray, learning: bool = True) -> np.ndarray:
         """(channels, hop) in and out."""
         step, out, done = self._step, np.empty_like(samples), 0
         while done < self._hop:
@@ -64,7 +63,7 @@ class Dereverberator:
             # A frame's three jobs fall on different calls when the hop is short.
             if start < step // 3 <= stop:
                 self._predict()
-            if start < 2 * step // 3 <= stop and self.learning:
+            if start < 2 * step // 3 <= stop and learning:
                 self._learn()
             if stop == step:
                 self._analyse()

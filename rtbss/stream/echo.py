@@ -150,7 +150,6 @@ class EchoCanceller:
     """
 
     def __init__(self, rate: float, channels: int, references: int, hop: int) -> None:
-        self.learning = True
         self._hop = hop
         self._block = block = frame_size(_BLOCK_SECONDS, rate)
         self._emphasis = math.exp(-2 * math.pi * _EMPHASIS_HERTZ / rate)
@@ -165,7 +164,7 @@ class EchoCanceller:
         self._cancelling = False
         self._filled, self._silent_blocks = 0, _PARTITIONS + 1
 
-    def process(self, microphones: np.ndarray, playback: np.ndarray) -> np.ndarray:
+    def process(self, microphones: np.ndarray, playback: np.ndarray, learning: bool = True) -> np.ndarray:
         """(channels, hop) and (references, hop) in, (channels, hop) out."""
         if self._silent_blocks > _PARTITIONS and not playback.any():
             return microphones
@@ -182,12 +181,12 @@ class EchoCanceller:
             for _ in range(jobs * start // block, jobs * stop // block):
                 next(self._jobs, None)
             if stop == block:
-                self._next_block()
+                self._next_block(learning)
             done = part.stop
         out[~microphones.any(axis=1)] = 0  # a muted microphone has no echo to take away
         return out
 
-    def _next_block(self) -> None:
+    def _next_block(self, learning: bool) -> None:
         block, playback, microphones, kalman = self._block, self._playback, self._microphones, self._kalman
         self._silent_blocks = 0 if playback.any() else self._silent_blocks + 1
         self._spectra[:, 1:] = self._spectra[:, :-1]
@@ -197,7 +196,7 @@ class EchoCanceller:
             self._head[:] = fft.irfft(kalman.paths[:, 0])[..., block - 1 :: -1]
             self._tail[:] = fft.irfft(_convolve(kalman.paths, self._spectra[0], 1))[:, block:]
         self._jobs = iter(())
-        if self.learning and self._silent_blocks < _PARTITIONS:
+        if learning and self._silent_blocks < _PARTITIONS:
             self._jobs = kalman.update(microphones[:, 1:] - self._emphasis * microphones[:, :-1], self._spectra[1])
         playback[:, : 1 + block] = playback[:, block:]
         microphones[:, 0] = microphones[:, -1]

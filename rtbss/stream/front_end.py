@@ -1,10 +1,10 @@
 """What is done to the microphones before they are separated: echo cancellation, and dereverberation."""
 
-from typing import Any
-
 import numpy as np
 
 from rtbss.spatial.arrays import Layout
+from rtbss.stream.dereverb import Dereverberator
+from rtbss.stream.echo import EchoCanceller
 from rtbss.stream.framing import Framing
 
 
@@ -23,17 +23,16 @@ class FrontEnd:
 
     def __init__(self, framing: Framing, layout: Layout, dereverb: bool) -> None:
         self._framing, self._dereverb, self._size = framing, dereverb, len(layout.microphones)
-        self._echo: Any = None
-        if layout.playback:
-            from rtbss.stream.echo import EchoCanceller
+        played = len(layout.playback)
+        self._echo = EchoCanceller(framing.rate, self._size, played, framing.hop) if played else None
+        self._dereverberator: Dereverberator | None = None
 
-            self._echo = EchoCanceller(framing.rate, self._size, len(layout.playback), framing.hop)
-
-    def use_microphones(self, rows: list[int], raw: np.ndarray) -> None:
-        self._rows, self._dereverberator = rows, None
+    def use_microphones(self, rows: list[int], raw: np.ndarray, unchanged: bool) -> None:
+        """If they are the same signals as before, `unchanged`, all goes on as it was."""
+        if unchanged:
+            return
+        self._rows = rows
         if self._dereverb:
-            from rtbss.stream.dereverb import Dereverberator
-
             self._dereverberator = Dereverberator(self._framing.rate, len(rows), self._framing.hop)
         self._direct = len(rows) == self._size and not (self._echo or self._dereverb)
         self.samples = raw[rows]
@@ -48,14 +47,12 @@ class FrontEnd:
         for at in range(start, start + hops * hop, hop):
             span = slice(at, at + hop)
             block = raw[self._rows, span]
-            if self.removed is not None:
-                self._echo.learning = learning
+            if self._echo and self.removed is not None:
                 heard, played = (np.ascontiguousarray(part) for part in np.split(raw[:, span], [self._size]))
-                cancelled = self._echo.process(heard, played)[self._rows]
+                cancelled = self._echo.process(heard, played, learning)[self._rows]
                 self.removed[:, span], block = block - cancelled, cancelled
             if self._dereverberator:
-                self._dereverberator.learning = learning
-                block = self._dereverberator.process(block)
+                block = self._dereverberator.process(block, learning)
             self.samples[:, span] = block
 
     def end_segment(self) -> None:

@@ -22,9 +22,9 @@ def _admit(block: np.ndarray, columns: np.ndarray, signs: np.ndarray, samples: n
         column, sign = np.uint64(columns[row]), signs[row]
         for n in range(len(block)):
             value = block[n, column]
-            sound = abs(value) <= _LARGEST
-            faults += not sound
-            samples[row, np.uint64(start + n)] = sign * value if sound else np.float32(0)
+            valid = abs(value) <= _LARGEST
+            faults += not valid
+            samples[row, np.uint64(start + n)] = sign * value if valid else np.float32(0)
     return faults
 
 
@@ -37,7 +37,7 @@ class InputMonitor:
         self.rows = list(range(self._microphones))  # the microphones to use
         self.left_out: dict[int, str] = {}  # channel, from 1: the reason
         self.revision = 0  # counts the changes of order, polarity and delay
-        self.restored = False  # whether the last of them undid a fault that began while the input was sound
+        self.restored = False  # whether the last of them undid a new fault, so that the signals are as they were
         self.settled = False  # until then, a fault should be found before it gives rise to a talker
         self._heard = False  # anything but digital silence
         self._admitted = self._corrected = self._longest = 0  # samples: so far, at the last revision, in a segment
@@ -108,7 +108,7 @@ class InputMonitor:
             self._say_once("the input is clipped, which spoils the separation; lower its gain")
 
     def _cause(self, row: int, segment: np.ndarray) -> str:
-        """Why a row that is deaf is left out."""
+        """The cause to give for a row that hears nothing of what the others hear."""
         return findings.SKEWED if row in self._wiring.skewed else findings.NOISE if np.ptp(segment[row]) else DEAD
 
     def _follow(self, change: list[int] | Alignment | None, segment: np.ndarray) -> None:

@@ -17,7 +17,7 @@ from rtbss.dsp.simd.lanes import Lanes, abs2, exp, log, maximum, minimum, splat
 from rtbss.dsp.simd.shuffles import one_apart, two_apart
 from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch, reals
 from rtbss.inference.covariance_step import step_covariance
-from rtbss.stream.cacgmm import FADE, LOADING, MOTION_FADE, normalise, prior_covariance, turn
+from rtbss.stream.cacgmm import FADE, LOADING, MOTION_FADE, normalise, prior_covariance, rotate_phases
 
 _LEAST_SHARE = 1e-4  # of a point's power, for any class
 _LEAST_GUIDE = 2e-3  # the same at the start, from which a talker whom the guide has missed can still come back
@@ -127,7 +127,7 @@ def follow_paths(
     for tile in range(r.shape[0]):
         for k in classes:
             if rates[k, MOTION_FADE] > 0:
-                turn(r[tile, k], frequencies[tile], shifts[k], phases)
+                rotate_phases(r[tile, k], frequencies[tile], shifts[k], phases)
             prior_covariance(fields[tile], frequencies[tile], paths[k], blur, phases, prior)
             share = 1.0 - exp(frequencies[tile] * -rates[k, MOTION_FADE] - shrink * rates[k, FADE])
             for i in range(r.shape[2]):
@@ -139,13 +139,13 @@ def refine(
     spectra: np.ndarray,
     variances: np.ndarray,
     covariances: np.ndarray,
-    room: np.ndarray,
+    scratch: np.ndarray,
     frames: np.ndarray,
     classes: np.ndarray,
     paces: np.ndarray,
 ) -> None:
-    """One step for the `variances` of `frames`, and the `covariances`. `room` (2, classes, M*M, LANES) is scratch."""
-    points, r, variance, sums = complexes(spectra), reals(covariances), reals(variances), reals(room)
+    """One step for the `variances` of `frames`, and the `covariances`. `scratch` is (2, classes, M*M, LANES)."""
+    points, r, variance, sums = complexes(spectra), reals(covariances), reals(variances), reals(scratch)
     size, count = points.shape[2], len(classes)
     s, precision, excess = real_scratch(size * size), real_scratch(size * size), real_scratch(size * size)
     factor, root = complex_scratch((size, size)), complex_scratch((size, size))

@@ -38,6 +38,8 @@ class Loudspeakers:
         residue = _RESIDUE + _YOUNG_RESIDUE * np.exp(-self._played / _PATIENCE_SECONDS)
         self.masking = bool(unplaced or left < removed * residue)
 
-    def stand_at(self, tdoa: np.ndarray) -> bool:
-        near = np.count_nonzero(tdoa_distances(self._tdoas, tdoa[None]) < 1.5)
-        return bool(near >= max(_ENOUGH, len(self._tdoas) / 5))
+    def stand_at(self, tdoa: np.ndarray) -> bool | None:
+        """None until enough of the echo has been heard to say no."""
+        if np.count_nonzero(tdoa_distances(self._tdoas, tdoa[None]) < 1.5) >= max(_ENOUGH, len(self._tdoas) / 5):
+            return True
+        return False if len(self._tdoas) >= 5 * _ENOUGH else None

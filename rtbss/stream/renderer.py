@@ -48,9 +48,7 @@ class _Signals(NamedTuple):
     ring: np.ndarray  # (tiles, frames, M, 2, LANES)
     taps: np.ndarray  # (columns, tiles, references * partitions, M, 2, LANES)
     steering: np.ndarray  # (columns, tiles of speech, M, 2, LANES): undoes each track's TDOA
-    linear: (
-        np.ndarray
-    )  # (hops that are kept, columns + 2, tiles, 2, LANES): at the first microphone each y, then x and r
+    linear: np.ndarray  # (kept hops, columns + 2, tiles, 2, LANES): at the first microphone each y, then x and r
     bins: np.ndarray  # (columns + 1, MEASURES, tiles, LANES): the measures, summed over a step
     gains: np.ndarray  # (columns + 1, GAINS, tiles, LANES)
     tails: np.ndarray  # ((columns + 1) * references, frame): the overlap-add
@@ -77,7 +75,7 @@ class _Scratch(NamedTuple):
 
 @inline
 def _analyse(
-    samples: np.ndarray, first: int, signals: _Signals, offset_step: float, work: _Scratch, place: int
+    samples: np.ndarray, first: int, signals: _Signals, offset_step: float, work: _Scratch, index: int
 ) -> None:
     frame, spectrum = work.frame, work.spectrum
     channels, size = frame.shape
@@ -91,7 +89,7 @@ def _analyse(
         offsets[m] += offset_step * spectrum[m, 0].real / (size / 2)
         if abs(offsets[m]) < 1e-12:  # silence in, exact silence out
             offsets[m] = 0
-    scatter_bins(spectrum, signals.ring, place)
+    scatter_bins(spectrum, signals.ring, index)
 
 
 @inline
@@ -116,7 +114,7 @@ def _filter(
 
 @inline
 def _measure(
-    frames: View, place: int, linear: View, steering: View, columns: np.ndarray, phases: View, bins: View
+    frames: View, index: int, linear: View, steering: View, columns: np.ndarray, phases: View, bins: View
 ) -> None:
     """Add one frame to the speech model's measures of each bin."""
     size, last = frames.shape[2], linear.shape[0] - 2
@@ -125,7 +123,7 @@ def _measure(
         bins[last, OWN, tile] += abs2(x)
         bins[last, REST, tile] += abs2(rest)
         for m in range(size):
-            phases[m] = frames[tile, place, m] / sqrt(abs2(frames[tile, place, m]) + 1e-30)
+            phases[m] = frames[tile, index, m] / sqrt(abs2(frames[tile, index, m]) + 1e-30)
         for k in columns:
             summed = pair(0.0, 0.0)
             for m in range(size):
@@ -164,11 +162,11 @@ def _overlap_add(block: np.ndarray, window: np.ndarray, tail: np.ndarray, out: n
 
 
 @inline
-def _hear_onsets(samples: np.ndarray, end: int, signals: _Signals, work: _Scratch, place: int) -> None:
+def _hear_onsets(samples: np.ndarray, end: int, signals: _Signals, work: _Scratch, index: int) -> None:
     """At the usual latencies, the frame that has just been analysed will do."""
     if len(signals.onset_window) != signals.windows.shape[1]:
         transform_frame(samples, end, signals.onset_window, work.onset_frame, work.onset_spectrum)
-    scatter_bins(work.onset_spectrum, signals.onsets, place)
+    scatter_bins(work.onset_spectrum, signals.onsets, index)
 
 
 @inline
@@ -225,9 +223,9 @@ def _render(
         if now % step != 1:  # frames that overlap by more than half add nothing
             _measure(frames, aligned, linear, complexes(signals.steering), columns, phases, reals(signals.bins))
         if now % step == 0:
-            row, place = (now // step - 1) % len(log.anyone), (now // step - 1) % signals.onsets.shape[1]
-            _hear_onsets(samples, end + number * hop, signals, work, place)
-            log.anyone[row] = listen(presence, listener, complexes(signals.onsets), place, reals(log.presence)[row])
+            row, index = (now // step - 1) % len(log.anyone), (now // step - 1) % signals.onsets.shape[1]
+            _hear_onsets(samples, end + number * hop, signals, work, index)
+            log.anyone[row] = listen(presence, listener, complexes(signals.onsets), index, reals(log.presence)[row])
             for k in range(last):  # even odds, until the talker network has come so far
                 log.odds[row, k, SPEAKING] = 0
             for k in work.columns[: count + 1]:

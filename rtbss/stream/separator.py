@@ -52,6 +52,7 @@ class Separator:
         tuning: Tuning | None = None,
         **slips: Never,
     ) -> None:
+        # The keywords are spelt out above so that editors show them, and gathered here by their names.
         given = {name: value for name, value in locals().items() if name in Settings.__dataclass_fields__}
         check_rate(rate)
         self.rate, self.channels, self.settings = int(rate), channels, (settings := Settings.of(given | slips))
@@ -117,14 +118,17 @@ class Separator:
         return pieces
 
     def finish(self) -> list[Piece]:
-        """No more input will come, so people who are probably one are merged. If any are, an empty piece says so."""
+        """No more input will come, so people who are probably one are merged. An empty piece has any last news."""
         self.tracker.settle()
         self._route()
-        if self._focus or not (snapshot := self._report()).merges:
+        if not ((snapshot := self._report()).merges or snapshot.warnings):
             return []
-        self.snapshot, empty = snapshot, np.zeros((0, self.slots, len(self._layout.microphones)), np.float32)
+        empty = np.zeros((0, self.settings.slots, len(self._layout.microphones)), np.float32)
         start, images = self._clock - self.latency - self._monitor.lag, empty if self.settings.images else None
-        return [Piece(start, self._ids, empty[:, :, 0], empty[:, 0, 0], images, (snapshot,))]
+        piece = Piece(start, self._ids, empty[:, :, 0], empty[:, 0, 0], images, (snapshot,))
+        piece = self._focus.feed(piece) if self._focus else piece
+        self.snapshot = piece.snapshots[-1]
+        return [piece]
 
     def _as_floats(self, block: np.ndarray) -> np.ndarray:
         block = np.asarray(block)
@@ -214,13 +218,13 @@ class Separator:
     def _report(self) -> Snapshot:
         chain, framing, learner = self._chain, self._framing, self._chain.learner
         self._report_due = False
-        seated = [person for person in self.tracker.people if person.slot >= 0]
+        with_slots = [person for person in self.tracker.people if person.slot >= 0]
         own = {slot: self._monitor.numbers[row] for slot, row in self._router.own.items()}
         return Snapshot(
             time=max(self._judged, 0) / self.rate,
             sources=tuple(
                 describe_source(person, learner.tracks, learner.model.relevances, own.get(person.slot))
-                for person in seated
+                for person in with_slots
             ),
             microphones=tuple(self._monitor.numbers[row] for row in chain.rows),
             left_out=self._monitor.left_out,

@@ -36,9 +36,9 @@ def _draw_towards(covariances: np.ndarray, bins: np.ndarray, learned: np.ndarray
     """Move class `k` by `share` towards the `learned` covariances, whose frames have these `bins` (tiles, LANES)."""
     for tile in range(len(covariances)):
         for lane in range(LANES):
-            source, place = learned[bins[tile, lane] // LANES, k], bins[tile, lane] % LANES
+            source, at = learned[bins[tile, lane] // LANES, k], bins[tile, lane] % LANES
             for i in range(covariances.shape[2]):
-                covariances[tile, k, i, lane] += share * (source[i, place] - covariances[tile, k, i, lane])
+                covariances[tile, k, i, lane] += share * (source[i, at] - covariances[tile, k, i, lane])
 
 
 @kernel

@@ -77,7 +77,7 @@ class SpatialModel:
         self._sounded = zeros(frames, classes)  # how surely each class sounded in each frame
         self._storage = zeros(tiles * 2 * FRAMES_PER_SEGMENT * classes * LANES)
         self._outputs = zeros(refined * FRAMES_PER_SEGMENT * classes * 2 * LANES)
-        self._room = zeros(2, classes, size**2, LANES)
+        self._scratch = zeros(2, classes, size**2, LANES)
         self.classes, self._evidence = np.zeros(1, np.int64), zeros(tiles, 2, FRAMES_PER_SEGMENT, 1, LANES)
         self._weights, self._bands_in_hand = np.ones((FRAMES_PER_SEGMENT, 1), np.float32), self.bands
         self._speed, self._settled, self._updates = 0.0, False, 0
@@ -219,7 +219,7 @@ class SpatialModel:
             heed_masks(spectra, variances, evidence, frames, classes, tuning.mask_weight)
             prior = (tuning.prior_blur, tuning.shrink)
             follow_paths(angular, self._diffuse[band], covariances, classes, self._paths, *motion, *prior)
-            refine(spectra, variances, covariances, self._room, batch, present, self._paces)
+            refine(spectra, variances, covariances, self._scratch, batch, present, self._paces)
             sum_variances(variances, self.powers[band], frames, weights, classes, self._rates)
             if tuning.ica:
                 weigh_frames(
@@ -268,7 +268,7 @@ class SpatialModel:
             self._usual_shares[talkers] = usual
             self._weights[:, 1:] *= ((usual.max() + 0.1) / (usual + 0.1)) ** (self._tuning.balance * min(len(usual), 4))
 
-    def doubt(self) -> None:
+    def forget_young(self) -> None:
         """Forget most of each young class: it may hold some of a talker who has only now been found."""
         trust = (self.ages / (self.ages + self._tuning.birth_doubt_seconds + 1e-9)) ** 2
         for k in np.flatnonzero(self.ages[1:]) + 1:

@@ -25,7 +25,7 @@ class Tuning:
     noise_seconds: float = 10.0  # the background's memory
     memory_growth: float = 0.9  # a young source remembers this share of its life, as its first masks were poor
     birth_doubt_seconds: float = 5.0  # a birth discards most of a model younger than this
-    balance: float = 0.45  # for each talker, up to four: the power of the ratio of usual shares that favours the softer
+    balance: float = 0.45  # a soft talker's masks gain (loudest's share / own) ** (this * talkers, up to 4)
     motion_forgetting: float = 10.0  # for each radian by which a bin's phase has moved
 
     # ARD

@@ -19,12 +19,6 @@ from rtbss.tracking.detections import (
     tdoas_of,
 )
 
-_ANY_DIRECTION = (
-    0.25  # the misfit beyond which no direction gives a TDOA, on an array that the others fit twice as well
-)
-_MOST_CLUTTER = 5  # tracks; a real talker must still be confirmed within a second
-_CEILING = 0.75  # the sine of elevation from which sound is mostly the ceiling's, or from all sides
-
 
 @kernel
 def _best_cluster(pending: np.ndarray, width: float, worth: float, best: np.ndarray) -> float:
@@ -60,7 +54,7 @@ class Births:
         """To confirm a track: the more false ones a room has lately given, the likelier is this one to be false."""
         constants = self._constants
         failed = sum(now - time < constants.wary_seconds for time, _ in self._clutter)
-        return constants.confirm_odds + constants.clutter_odds * math.log1p(min(failed, _MOST_CLUTTER))
+        return constants.confirm_odds + constants.clutter_odds * math.log1p(min(failed, constants.most_clutter))
 
     def propose(self, unassociated: np.ndarray, now: float, known: np.ndarray) -> np.ndarray | None:
         """Add detections. Returns a cluster of them, if one is worth a track. `known` holds the tracks' TDOAs."""
@@ -81,8 +75,8 @@ class Births:
         marks = (mark for time, mark in self._clutter if now - time < constants.clutter_seconds)
         density += sum(tdoa_distances(tdoa, mark[None])[0, 0] < constants.neighbour_width for mark in marks)
         if doa and len(known):
-            astray = doa.misfit(tdoa[0]) > _ANY_DIRECTION + 2 * min(map(doa.misfit, known))
+            astray = doa.misfit(tdoa[0]) > constants.direction_misfit + 2 * min(map(doa.misfit, known))
             height, *heights = (doa.vector(each)[2] for each in (tdoa[0], *known))
-            if astray or (doa.dimensions == 2 and height > max(_CEILING, min(heights) + 0.2)):
+            if astray or (doa.dimensions == 2 and height > max(constants.overhead, min(heights) + 0.2)):
                 density *= constants.misfit_factor
         return density

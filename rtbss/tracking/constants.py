@@ -1,4 +1,4 @@
-"""Every constant by which the tracker decides. Scores and odds are in nats, and distances in widths."""
+"""The constants of the tracker's decisions. Scores and odds are in nats, and distances in widths."""
 
 from dataclasses import dataclass
 
@@ -14,13 +14,16 @@ class Constants:
     neighbour_width: float = 1.5  # from a track or from clutter, at which a birth needs twice the evidence
     misfit_factor: float = 4.0  # on the evidence that a TDOA needs if no direction gives it, or only one far overhead
     clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
+    direction_misfit: float = 0.25  # beyond twice the best track's, from which no direction gives a TDOA
+    overhead: float = 0.75  # the sine of elevation from which sound is mostly the ceiling's, or from all sides
 
     # Confirming and retiring
     confirm_odds: float = 5.5  # by the speech model, that a tentative track is a talker of its own
     clutter_odds: float = 1.5  # more, times the logarithm of how many tracks have lately come to nothing
+    most_clutter: int = 5  # of those tracks that count: a real talker must still be confirmed within a second
     wary_seconds: float = 60.0  # for which those count
-    even_odds: float = 0.3  # by which its verdicts lean against a talker
-    verdict_seconds: float = 0.3  # for which they count as one
+    even_odds: float = 0.3  # added to each verdict, since the speech model begins by doubting any track
+    verdict_seconds: float = 0.3  # of verdicts that make one independent observation
     tentative_seconds: float = 2.5  # without a detection, after which it is retired
     spare_tracks: int = 3  # beyond one a slot: tentative ones, ignored ones, and a person's second
     vacant_seconds: float = 1.5  # of silence, before a person's slot may be taken
@@ -36,18 +39,21 @@ class Constants:
     widest_gate: float = 2.6
 
     # A track is heard at another microphone than the first if that gets it so much sooner than any other, and
-    # louder than the first. A head's shadow can do the one, but not the other.
+    # FAINT_DB louder than the first. A head's shadow can do the one, but not the other.
     nearer_seconds: float = 1e-3
-    louder_decibels: float = 10.0
 
     # Re-identification
     merge_odds: float = 4.0  # a wrong merge is worse than a split
     final_odds: float = 1.5  # the same at the end of a recording, when waiting can bring nothing more
-    stranger_odds: float = 2.5  # that a track far from a seated person's is someone else
+    turn_seconds: float = 0.5  # of speech that make a turn
+    alone_seconds: float = 0.15  # of speech clear of others, that show a source to be no double
+    walking_pace: float = 0.05  # radians a second, at which someone is as likely to walk as to sit
+    staying_factor: float = 30.0  # how much likelier a person is to be in their seat than to have left it
+    stranger_odds: float = 2.5  # that a track far from a sitting person's is someone else
     walker_odds: float = 2.0  # that a track within a silent walker's reach is theirs
     walked_odds: float = 0.5  # that someone who is later seen to walk began at another's place
-    turn_seconds: float = 1.5  # within which two people must be found again, to suggest that the array has turned
-    turn_degrees: float = 10.0  # by which their moves may differ
+    rotation_seconds: float = 1.5  # within which two people must be found again, to suggest that the array has turned
+    rotation_degrees: float = 10.0  # by which their moves may differ
     most_voice_odds: float = 8.0  # some people do sound alike, however long they are heard
     clear_share: float = 0.75  # of all talkers' power, from which a frame tells of one's voice
     placing_evidence: float = 200.0  # of detections, over which a new track's TDOA becomes sure

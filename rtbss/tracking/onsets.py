@@ -5,6 +5,8 @@ Only phases are used. With c the agreement of a bin's M phases once a TDOA is un
 Gaussian gives that TDOA the likelihood blur / (1 - (1 - blur) c)^M, against phases drawn at random.
 """
 
+import numpy as np
+
 from rtbss.dsp.floor import FLOOR_STATE, track_floor
 from rtbss.dsp.simd.jit import inline
 from rtbss.dsp.simd.lanes import Lanes, abs2, exp, maximum, minimum, pair, splat, sqrt, where_above
@@ -18,9 +20,8 @@ WEIGHT, VOICED, BLUR, ROOM, CUES = range(5)
 SPEECH_ONSETS, ALL_ONSETS, ALL_SOUNDS = range(3)  # what is of interest
 
 _ECHO_SECONDS = 0.032  # in which the room's answer to a sound is taken to fall by 1/e
-_FILLING_SECONDS = 0.07  # the start of a recording is no onset
 _SPREAD_SECONDS = 1.6
-_LOWEST = 942.0  # rad/s: 150 Hz
+_LOWEST = 2 * np.pi * 150  # rad/s
 _STEADY = 0.2  # the weight of a bin that has not risen and is not speech, when sounds are wanted
 _SOURCE_BLUR = 0.1  # where the room's phases are random
 
@@ -45,7 +46,7 @@ def weigh_onsets(frame: View, angular: Lanes, state: View, hop: float, interest:
         power += abs2(frame[m])
         phases[m] = frame[m] / sqrt(abs2(frame[m]) + TINY)
         mean += phases[m] * (1 / size)
-    floor = track_floor(state, power, hop, _FILLING_SECONDS)
+    floor = track_floor(state, power, hop)
     risen = maximum(1.0 - (1.5 * state[_ECHO] + 4.0 * floor) / power, 0.0)
     steady = where_above(power, 1e-20, _STEADY * (1.0 - cues[VOICED]), 0.0)
     weight = risen * minimum(2.0 * cues[VOICED], 1.0) if interest == SPEECH_ONSETS else risen

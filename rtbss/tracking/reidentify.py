@@ -11,15 +11,10 @@ from rtbss.tracking.constants import Constants
 from rtbss.tracking.detections import LEAST_WIDTH, RELATIVE_WIDTH
 from rtbss.tracking.track import Heard, Person, Track
 
-_TURN_SECONDS = 0.5  # of speech that make a turn
-_ALONE_SECONDS = 0.15  # of speech clear of others, that show a source to be no double
-_WALKING = 0.05  # the pace, in radians a second, at which someone is as likely to walk as to sit
-_STAYING = 30.0  # how much likelier a person is to be in their seat than to have left it
 
-
-def _walking(track: Track) -> float:
+def _walking(track: Track, constants: Constants) -> float:
     """The probability that its person walks about."""
-    return track.trajectory.pace**2 / (track.trajectory.pace**2 + _WALKING**2)
+    return track.trajectory.pace**2 / (track.trajectory.pace**2 + constants.walking_pace**2)
 
 
 def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> tuple[float, float]:
@@ -38,9 +33,9 @@ def motion_odds(old: Track, new: Track, vacated: bool, constants: Constants) -> 
 
     reach = RELATIVE_WIDTH + 2 * before.pace * min(max(new.born - old.last_active, 0), 5)
     width = max(LEAST_WIDTH / unit, RELATIVE_WIDTH)
-    stayed = vacated * _STAYING * math.exp(-((angle / width) ** 2)) / width
+    stayed = vacated * constants.staying_factor * math.exp(-((angle / width) ** 2)) / width
     moved = math.exp(-constants.stranger_odds) * density(constants.shift_angle)
-    moved += _walking(old) * math.exp(constants.walker_odds) * density(reach)
+    moved += _walking(old, constants) * math.exp(constants.walker_odds) * density(reach)
     at_once = not vacated and new.born - old.born < constants.cluster_seconds
     return math.log(stayed + moved), at_once * density(constants.shift_angle)
 
@@ -62,16 +57,16 @@ class Pair:
     def __post_init__(self) -> None:
         self._doubted = self.older.track  # the one that may be `misplaced`, or a reflection
 
-    def hear(self, older: Heard | None, younger: Heard | None) -> None:
+    def hear(self, older: Heard | None, younger: Heard | None, constants: Constants) -> None:
         """Take a segment. Someone who was silent in it is None."""
-        first, second = (np.zeros(1, bool) if heard is None else heard.speaking > 0.5 for heard in (older, younger))
+        first, second = (np.zeros(1, bool) if heard is None else heard.speaks for heard in (older, younger))
         both = np.count_nonzero(first & second)
         if both and older and younger:
             self.together += both * STEP_SECONDS
             self.alike += both * STEP_SECONDS * _correlation(older.powers, younger.powers)
         self.unanswered += (np.count_nonzero(second) - both) * STEP_SECONDS
-        self.answered += (np.count_nonzero(first) - both) * STEP_SECONDS * (self.unanswered > _TURN_SECONDS)
-        if self.answered > _TURN_SECONDS:
+        self.answered += (np.count_nonzero(first) - both) * STEP_SECONDS * (self.unanswered > constants.turn_seconds)
+        if self.answered > constants.turn_seconds:
             self.returns, self.unanswered, self.answered = self.returns + 1, 0.0, 0.0
 
     def absorb(self, other: "Pair") -> None:
@@ -81,41 +76,52 @@ class Pair:
         self.together, self.alike = self.together + other.together, self.alike + other.alike
 
     def odds(self, constants: Constants) -> float:
-        """The log odds that they are one."""
+        """The log odds that they are one: a sum over four kinds of evidence, which are taken to be independent."""
         if self.older.track.kind != self.younger.track.kind:
             return -math.inf
-        # One who has hardly been heard alone may be a reflection that came before its talker, and is not long awaited.
-        known = max(2 * self.older.voice.seconds, self._doubted.spoken - _TURN_SECONDS)
-        patience = min(constants.patience_seconds, 0.1 + known)
-        turns = math.log1p(self.unanswered / patience) - constants.return_odds * self.returns
-        # Neighbours leak into each other, but each is soon heard alone, which a reflection never is.
-        alone = 1 - math.exp(-min(self.older.voice.seconds, self.younger.voice.seconds) / _ALONE_SECONDS)
-        level = constants.double_level + alone * (constants.leak_level - constants.double_level)
-        unlike = min(self.alike - constants.double_level * self.together, 0)
-        double = constants.double_odds * (unlike + max(self.alike - level * self.together, 0))
+        most = constants.most_voice_odds
+        voices = most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
+        return self._by_motion(constants) + self._by_turns(constants) + self._by_overlap(constants) + voices
+
+    def _by_motion(self, constants: Constants) -> float:
+        """Either the older came to where the younger began, or their track was never in the right place."""
         # That the younger walks may only have shown since. Then they may well have come from the older's place.
-        motion = self.motion + _walking(self.younger.track) * max(constants.walked_odds - self.motion, 0)
+        came = self.motion + _walking(self.younger.track, constants) * max(constants.walked_odds - self.motion, 0)
         # A track that goes on getting detections was not misplaced.
         doubt = math.exp(constants.walker_odds - self._doubted.evidence / constants.placing_evidence)
-        motion = math.log(math.exp(motion) + doubt * self.misplaced)
-        most = constants.most_voice_odds
-        return motion + turns + double + most * math.tanh(self.older.voice.odds(self.younger.voice) / most)
+        return math.log(math.exp(came) + doubt * self.misplaced)
+
+    def _by_turns(self, constants: Constants) -> float:
+        """Two people answer each other; someone who has moved never speaks from the old place again."""
+        # One who has hardly been heard alone may be a reflection that came before its talker, and is not long awaited.
+        known = max(2 * self.older.voice.seconds, self._doubted.spoken - constants.turn_seconds)
+        patience = min(constants.patience_seconds, 0.1 + known)
+        return math.log1p(self.unanswered / patience) - constants.return_odds * self.returns
+
+    def _by_overlap(self, constants: Constants) -> float:
+        """Two outputs that sound at once are alike if one is a reflection of the other."""
+        # Neighbours leak into each other, but each is soon heard alone, which a reflection never is.
+        alone = 1 - math.exp(-min(self.older.voice.seconds, self.younger.voice.seconds) / constants.alone_seconds)
+        level = constants.double_level + alone * (constants.leak_level - constants.double_level)
+        unlike = min(self.alike - constants.double_level * self.together, 0)
+        return constants.double_odds * (unlike + max(self.alike - level * self.together, 0))
 
 
-def notice_turn(pairs: list[Pair], constants: Constants) -> None:
+def notice_rotation(pairs: list[Pair], constants: Constants) -> None:
     """If two people have moved at once, through one angle, it was the array that turned."""
     moves = [
         ((pair.younger.track.azimuth - pair.older.track.azimuth + 180) % 360 - 180, pair)
         for pair in pairs
         if pair.younger.track.azimuth is not None and pair.older.track.azimuth is not None
-        if abs(pair.younger.born - pair.older.track.trajectory.last_heard) < constants.turn_seconds
-        if pair.younger.born - pair.older.born > 2 * constants.turn_seconds and pair.unanswered > _TURN_SECONDS
+        if abs(pair.younger.born - pair.older.track.trajectory.last_heard) < constants.rotation_seconds
+        if pair.younger.born - pair.older.born > 2 * constants.rotation_seconds
+        and pair.unanswered > constants.turn_seconds
         if not pair.returns
     ]
-    moves.sort(key=lambda move: abs(move[0]))  # talkers who face each other fit two turns; take the smaller
+    moves.sort(key=lambda move: abs(move[0]))  # talkers who face each other fit two angles; take the smaller
     for (angle, one), (other_angle, other) in itertools.combinations(moves, 2):
         if (
-            abs(angle - other_angle) < constants.turn_degrees
+            abs(angle - other_angle) < constants.rotation_degrees
             and len({one.older, one.younger, other.older, other.younger}) == 4
         ):
             one.motion = other.motion = constants.merge_odds + 1

@@ -22,7 +22,7 @@ from rtbss.tracking.onsets import BLUR, CUES, ONSET_STATE, ROOM, TINY, VOICED, W
 LONGEST_DELAY = 0.004  # seconds: microphones up to 1.4 m apart
 _FEWEST_BINS = 2.5
 _ROOM_SHARE = 0.15  # of the onsets, when any place is known
-_CHANCE, _CHANCE_PER_BIN = 7.0, 0.1  # nats that the best of all tdoas reaches on a talker's reverberation
+_CHANCE, _CHANCE_PER_BIN = 7.0, 0.1  # nats that a search over all TDOAs finds in mere reverberation
 _MOST_EVIDENCE = 30.0  # in one frame: a knock fills only two
 _MOST_ODDS = 1e18  # float32 must hold its square; sixteen microphones can pass it
 _SHADOW, _SHADOW_SECONDS = 0.2, 0.045  # the share of a known source's evidence that its reflections may show
@@ -187,8 +187,8 @@ def _find_detections(
         if total(risen) < _FEWEST_BINS:
             continue
         _share_out(phases, cues, angular, known, parts, bins, shares)
-        for turn in range(sources + 1):
-            detection, start = out[found], turn if turn < sources else -1
+        for source in range(sources + 1):
+            detection, start = out[found], source if source < sources else -1
             tdoas = detection[TDOA : TDOA + size]
             if start >= 0 and bins[start] < _FEWEST_BINS:
                 continue

@@ -22,6 +22,7 @@ class Track:
     score: float = 0.0  # nats, gathered towards its confirmation
     confirmed: bool = False
     ignored: bool = False  # modelled, so that the filters cancel it, but never given to a person
+    loudspeaker: bool = False  # whether it stands where the device's own sound comes from
     person: "Person | None" = None
     evidence: float = 0.0  # of all its detections
     fresh_evidence: float = 0.0  # of the last long hop's
@@ -33,8 +34,12 @@ class Track:
     microphone: int | None = None  # the layout's row at which it is heard, if the first in use barely hears it
     azimuth: float | None = None
     elevation: float | None = None
-    # What it was at every microphone that has ever heard it, (2: delays and gains, all microphones).
+    # Its delays and gains at every microphone that has ever heard it: (2, all microphones).
     mixing: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))
+
+    @property
+    def active(self) -> bool:
+        return self.activity > 0.5
 
 
 @dataclass(eq=False)
@@ -65,3 +70,7 @@ class Heard(NamedTuple):
     speaking: np.ndarray  # (steps,) probabilities
     close: np.ndarray  # (steps,) probabilities
     powers: np.ndarray  # (steps, bands) of its output
+
+    @property
+    def speaks(self) -> np.ndarray:
+        return self.speaking > 0.5

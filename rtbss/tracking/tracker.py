@@ -7,6 +7,7 @@ import numpy as np
 
 from rtbss.settings import Settings
 from rtbss.spatial.directions import DoaEstimator
+from rtbss.spatial.proximity import FAINT_DB
 from rtbss.speech.bands import STEP_SECONDS
 from rtbss.tracking.birth import Births
 from rtbss.tracking.constants import Constants
@@ -21,7 +22,7 @@ from rtbss.tracking.detections import (
     tdoa_distances,
     tdoas_of,
 )
-from rtbss.tracking.reidentify import Pair, motion_odds, notice_turn
+from rtbss.tracking.reidentify import Pair, motion_odds, notice_rotation
 from rtbss.tracking.track import Heard, Person, Track
 from rtbss.tracking.trajectory import Trajectory
 
@@ -41,7 +42,6 @@ class Tracker:
         self._settings, self._constants, self._lag = settings, constants, lag
         self._microphones, self._ids = microphones, itertools.count(1)
         self.capacity = settings.slots + constants.spare_tracks  # the most tracks
-        self.own_sound: Callable[[np.ndarray], bool] = lambda tdoa: False  # whether a TDOA is the device's loudspeaker
         self._rows: list[int] = list(range(microphones))
         self._doa: DoaEstimator | None = None
         self.forget()
@@ -54,8 +54,16 @@ class Tracker:
         self._merges: list[tuple[int, int]] = []
         self.use_microphones(self._rows, self._doa)
 
-    def use_microphones(self, rows: list[int], doa: DoaEstimator | None) -> None:
-        """From now on, detections have a delay and a gain for each of these `rows`."""
+    def use_microphones(
+        self,
+        rows: list[int],
+        doa: DoaEstimator | None,
+        is_loudspeaker: Callable[[np.ndarray], bool | None] | None = None,
+    ) -> None:
+        """From now on, detections have a delay and a gain for each of these `rows`.
+
+        `is_loudspeaker` says whether the device's own sound has a TDOA, or None while it cannot tell.
+        """
         for track in {*self.tracks, *(person.track for person in self.people)}:
             old = track.trajectory
             present = np.array([old.tdoa, old.gains])
@@ -63,7 +71,7 @@ class Tracker:
             tdoa, gains = track.mixing[:, rows] - track.mixing[:, rows].mean(1, keepdims=True)
             track.trajectory = Trajectory(tdoa, gains, self._constants.gp)
             track.trajectory.last_heard, track.trajectory.pace = old.last_heard, old.pace
-        self._rows, self._doa = rows, doa
+        self._rows, self._doa, self._is_loudspeaker = rows, doa, is_loudspeaker
         self._births = Births(len(rows), doa, self._settings.sounds, self._constants)
         self._clusters: dict[Track, np.ndarray] = {}
         self._gate(0.0)
@@ -123,11 +131,13 @@ class Tracker:
         track.trajectory.observe(cluster[TIME], measured, gains, cluster[INFORMATION], now)
         tdoa = track.trajectory.tdoa
         track.azimuth, track.elevation = self._doa.angles(tdoa) if self._doa else (None, None)
-        track.ignored = self.own_sound(tdoa) or self._settings.ignores(track.azimuth)
+        if self._is_loudspeaker and (verdict := self._is_loudspeaker(tdoa)) is not None:
+            track.loudspeaker = verdict
+        track.ignored = track.loudspeaker or self._settings.ignores(track.azimuth)
         if not track.confirmed:
             constants, gains, nearest = self._constants, track.trajectory.gains, int(tdoa.argmin())
             sooner, louder = np.sort(tdoa)[1] - tdoa[nearest], gains[nearest] - gains[0]
-            far = sooner > constants.nearer_seconds and louder > constants.louder_decibels
+            far = sooner > constants.nearer_seconds and louder > FAINT_DB
             track.microphone = self._rows[nearest] if far else None
 
     def follow(self, now: float) -> None:
@@ -166,7 +176,7 @@ class Tracker:
                 pairs = [pair for pair in pairs if pair.older in self.people]
             else:
                 person = best.older
-        if person.slot < 0 and not self._seat(person, now):
+        if person.slot < 0 and not self._give_slot(person, now):
             return
         if person is newcomer:
             person.id = next(self._ids)
@@ -187,13 +197,13 @@ class Tracker:
         rising = [track for track in self.tracks if not track.confirmed and track.score > 0]
         return max(rising, key=lambda track: track.score, default=None)
 
-    def _seat(self, person: Person, now: float) -> bool:
+    def _give_slot(self, person: Person, now: float) -> bool:
         """Give a free slot, or else that of whoever has been silent for longest, who is then only remembered."""
         if (vacant := self.vacant_slot) >= 0:
             person.slot = vacant
             return True
-        seated = [other for other in self.people if other.slot >= 0]
-        quietest = min(seated, key=lambda other: other.track.last_active)
+        with_slots = [other for other in self.people if other.slot >= 0]
+        quietest = min(with_slots, key=lambda other: other.track.last_active)
         if now - quietest.track.last_active < max(self._constants.vacant_seconds, self._lag):
             return False
         person.slot, quietest.slot = quietest.slot, -1
@@ -205,7 +215,7 @@ class Tracker:
         """Take what the speech model made of each track in the last segment."""
         for track, own in heard.items():
             track.activity = float(np.sort(own.speaking)[-_SOUNDING_STEPS])
-            if track.activity > 0.5:
+            if track.active:
                 seconds = float(own.speaking.sum()) * STEP_SECONDS
                 track.spoken += seconds
                 step = seconds / min(_CLOSENESS_SECONDS, track.spoken)
@@ -216,21 +226,21 @@ class Tracker:
         """Learn the voices of those who spoke in the last segment, and merge two people if they are one."""
         spoke: dict[Person, Heard] = {}
         for track, own in sorted(heard.items(), key=lambda item: item[0].activity):
-            if (person := track.person) and track.activity > 0.5:
+            if (person := track.person) and track.active:
                 if other := spoke.get(person):
                     own = Heard(np.maximum(own.speaking, other.speaking), own.close, own.powers + other.powers)
                 spoke[person], person.track = own, track
         levels = {person: own.powers.sum(1) for person, own in spoke.items()}
         clear = self._constants.clear_share * sum(levels.values())
         for person, own in spoke.items():
-            person.hear(own.powers, (own.speaking > 0.5) & (levels[person] > clear))
+            person.hear(own.powers, own.speaks & (levels[person] > clear))
         for track in self.tracks:
-            if track.person in spoke and track.activity <= 0.5:
+            if track.person in spoke and not track.active:
                 track.superseded += len(spoke[track.person].speaking) * STEP_SECONDS
         touched = [pair for pair in self._pairs if pair.older in spoke or pair.younger in spoke]
         for pair in touched:
-            pair.hear(spoke.get(pair.older), spoke.get(pair.younger))
-        notice_turn(touched, self._constants)
+            pair.hear(spoke.get(pair.older), spoke.get(pair.younger), self._constants)
+        notice_rotation(touched, self._constants)
         if not self._settings.sources:  # with the count given, a merge waits until someone else needs the place
             self._merge_best(touched, self._constants.merge_odds)
 

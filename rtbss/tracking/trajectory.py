@@ -121,7 +121,8 @@ class Trajectory:
         """The widths within which a detection is this track's: more while it is uncertain, moves, or may have moved."""
         # Doubt alone must not reach a neighbour 30 degrees away on a small array, or the two become one.
         doubt = min(1.3 * self._spread * self._widths, 0.35)
-        return 1 + doubt + (0.5 + min(now - self.last_heard, 3)) * max(self.speed, 1.5 * self.pace) * self._widths
+        unheard = min(max(now - self.last_heard, 0), 3)
+        return 1 + doubt + (0.5 + unheard) * max(self.speed, 1.5 * self.pace) * self._widths
 
     def deviations(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictive deviations of the delays, in seconds, and of the gains, in dB."""

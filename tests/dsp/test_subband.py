@@ -47,7 +47,7 @@ def test_subband_filtering_equals_convolution(rate, latency_ms):
 def floors(powers, state, results):
     power, out = reals(powers), reals(results)
     for t in range(power.shape[0]):
-        out[t] = track_floor(reals(state), power[t], 0.016, 0.3)
+        out[t] = track_floor(reals(state), power[t], 0.016)
 
 
 def test_the_floor_ignores_bursts_and_digital_silence():

@@ -9,8 +9,7 @@ from tests.support.measures import si_sdr
 def run(mix, rate=16000, hop=128, learning=lambda start: True):
     block, out = Dereverberator(rate, mix.shape[1], hop), []
     for start in range(0, len(mix) - hop + 1, hop):
-        block.learning = learning(start)
-        out.append(block.process(mix[start : start + hop].T))
+        out.append(block.process(mix[start : start + hop].T, learning(start)))
     return np.hstack(out).T
 
 

@@ -10,8 +10,7 @@ def run(microphones, playback, rate=16000, hop=128, learning=lambda start: True)
     playback = playback.reshape(len(playback), -1).astype(np.float32)
     block, out = EchoCanceller(rate, microphones.shape[1], playback.shape[1], hop), []
     for start in range(0, len(playback) - hop + 1, hop):
-        block.learning = learning(start)
-        out.append(block.process(microphones[start : start + hop].T, playback[start : start + hop].T))
+        out.append(block.process(microphones[start : start + hop].T, playback[start : start + hop].T, learning(start)))
     return np.hstack(out).T
 
 

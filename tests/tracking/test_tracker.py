@@ -109,6 +109,19 @@ def test_an_ignored_talker_is_tracked_but_has_no_person():
     assert (len(table.tracker.tracks), table.seats()) == (2, {1: 150})
 
 
+def test_a_change_of_microphones_leaves_a_walkers_gate_open():
+    table = Table().hear({0: 0}, 20).hear({0: 0}, 2.88, speed=38)
+    table.use([0, 1, 2])
+    assert table.tracker.gates[1].min() >= 1
+
+
+def test_a_loudspeaker_stays_ignored_while_its_place_is_learned_again():
+    table = Table()
+    for verdict in True, None:
+        table.tracker.use_microphones(table.rows, None, lambda _, verdict=verdict: verdict)
+        assert (len(table.hear({30: 0}, 2).tracker.tracks), table.tracker.people) == (1, [])
+
+
 def test_a_walk_of_a_metre_a_second_is_followed_through_a_pause():
     table = Table().hear({0: 0}, 1)
     table.hear({0: 0}, 2.88, speed=38).hear({}, 0.72).hear({137: 0}, 1.2, speed=38)  # degrees a second, at 1.5 m

@@ -138,7 +138,7 @@ def first_passes(audio: Reader, settings: Settings, spans: list[tuple[int, int]]
     """
     # The runner has already judged the channels.
     own = replace(settings, microphones=tuple(range(1, audio.channels + 1)), latency_ms=_LATENCY_MS)
-    tuning = Tuning(Constants(louder_decibels=np.inf))  # every guess is wanted at the first microphone
+    tuning = Tuning(Constants(nearer_seconds=np.inf))  # every guess is wanted at the first microphone
     separator = Separator(
         audio.rate, audio.channels, tuning=tuning, **replace(own, images=False, linear=False).keywords()
     )

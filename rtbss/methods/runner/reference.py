@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rtbss.results import Piece
-
-FAINT_DB = 10  # below the loudest microphone; in a room, reverberation keeps an array's differences under this
+from rtbss.spatial.proximity import FAINT_DB
 
 
 class References:
