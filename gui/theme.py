@@ -108,13 +108,13 @@ def label(text: str = "", *, dim: bool = False, wrap: bool = False) -> QLabel:
 
 def draw_badge(painter: QPainter, centre: QPointF, radius: float, source: SourceState) -> None:
     """A source's id on its slot's colour: round for speech and square for a sound, and hollow while it is silent."""
-    colour, lit = slot_colour(source.slot), source.activity
+    colour = slot_colour(source.slot)
     painter.setRenderHint(QPainter.Antialiasing)
     painter.setPen(colour)
-    painter.setBrush(colour if lit >= 0.5 else QColor(WELL))
+    painter.setBrush(colour if source.active else QColor(WELL))
     corner = radius if source.kind == "speech" else 2
     painter.drawRoundedRect(QRectF(centre.x() - radius, centre.y() - radius, 2 * radius, 2 * radius), corner, corner)
-    painter.setPen(QColor(WELL) if lit >= 0.5 else colour)
+    painter.setPen(QColor(WELL) if source.active else colour)
     painter.setFont(font(round((1.15 if source.id < 100 else 0.8) * radius), bold=True))
     painter.drawText(QRectF(centre.x() - 20, centre.y() - 20, 40, 40), Qt.AlignCenter, str(source.id))
 

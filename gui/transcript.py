@@ -72,9 +72,8 @@ class TranscriptView(QPlainTextEdit):
         if marked == self.marked:
             return
         self.marked, selections = marked, []
-        for index, mode in product(
-            marked, (QTextCursor.KeepAnchor, QTextCursor.MoveAnchor)
-        ):  # then the last row's rest
+        # Two selections for each line: its text, and what is left of its last row.
+        for index, mode in product(marked, (QTextCursor.KeepAnchor, QTextCursor.MoveAnchor)):
             lit = QTextEdit.ExtraSelection()
             lit.format.setBackground(theme.blend(QColor(theme.PANEL), self.lines[index].colour, 0.22))
             lit.format.setProperty(QTextFormat.FullWidthSelection, True)

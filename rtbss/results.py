@@ -120,7 +120,7 @@ class Piece:
     start: int  # the input sample that audio[0] belongs to; negative while the delay line fills
     ids: tuple[int, ...]  # the source on each slot; 0 where there is none
     audio: np.ndarray  # (samples, slots) float32
-    reference: np.ndarray  # (samples,) the first microphone, aligned with `audio`
+    reference: np.ndarray  # (samples,) what `audio` and the residual add up to; from the engine, the first microphone
     images: np.ndarray | None = None  # (samples, slots, microphones), if asked for
     snapshots: tuple[Snapshot, ...] = ()  # those that fell due since the last piece
 

@@ -12,10 +12,9 @@ from .. import theme, wording
 from ..layouts import column
 from . import charts
 from .panel import Panel
-from .people import People
+from .people import LONGEST_SEGMENT_SECONDS, People
 
 STEP_SECONDS = 0.05
-LONGEST_SEGMENT_SECONDS = 0.3  # a longer gap between snapshots means that some were lost
 FEWEST_LANES = 3
 NAME_PIXELS = 64
 LANE_ROWS = 8  # pixels of the picture; the outer two stay dark

@@ -36,8 +36,8 @@ class Directions(Panel):
 
     def take(self, snapshot: Snapshot) -> None:
         super().take(snapshot)
-        if heirs := dict(snapshot.merges):
-            self._trail = deque((time, heirs.get(id, id), azimuth) for time, id, azimuth in self._trail)
+        if merged_into := dict(snapshot.merges):
+            self._trail = deque((time, merged_into.get(id, id), azimuth) for time, id, azimuth in self._trail)
         heard = (source for source in snapshot.sources if source.active)
         self._trail.extend((snapshot.time, s.id, s.azimuth) for s in heard if s.azimuth is not None)
         while self._trail and not 0 <= snapshot.time - self._trail[0][0] <= TRAIL_SECONDS:

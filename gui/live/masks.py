@@ -122,11 +122,11 @@ class Masks(Panel):
 
     def _follow_people(self, snapshot: Snapshot) -> None:
         """A person's past goes with them to another slot or through a merge, and never to a slot's next holder."""
-        slots, heirs = {source.id: source.slot for source in snapshot.sources}, dict(snapshot.merges)
+        slots, merged_into = {source.id: source.slot for source in snapshot.sources}, dict(snapshot.merges)
         masks = self._masks.columns
         classes = np.arange(masks.shape[1], dtype=np.uint8)
         for source in self.snapshot.sources:
-            classes[source.slot - 1] = slots.get(heirs.get(source.id, source.id), len(classes)) - 1
+            classes[source.slot - 1] = slots.get(merged_into.get(source.id, source.id), len(classes)) - 1
         if (classes != np.arange(len(classes))).any():
             self._dominant.columns = classes[self._dominant.columns]
             sums = [masks[:, classes == target].sum(1) for target in range(len(classes))]

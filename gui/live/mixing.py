@@ -109,13 +109,6 @@ class Lines:
             axis.setStyle(hideOverlappingLabels=False)
 
 
-def _merged(past: Snapshot, id: int, into: int) -> Snapshot:
-    """Where both were there, the path is that of the one who was more active."""
-    others = [source for source in past.sources if source.id not in (id, into)]
-    both = sorted((source for source in past.sources if source.id in (id, into)), key=lambda source: -source.activity)
-    return replace(past, sources=(*others, *(replace(source, id=into) for source in both[:1])))
-
-
 class Mixing(Panel):
     title = "Mixing coefficients"
 
@@ -149,7 +142,7 @@ class Mixing(Panel):
     def take(self, snapshot: Snapshot) -> None:
         super().take(snapshot)
         for id, into in snapshot.merges:
-            self._past = deque(_merged(past, id, into) for past in self._past)
+            self._past = deque(past.renumbered({id: into}) for past in self._past)
         self._past.append(replace(snapshot, detail=None))
         while not 0 <= snapshot.time - self._past[0].time <= charts.SPAN_SECONDS + 0.5:
             self._past.popleft()

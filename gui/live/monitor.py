@@ -65,19 +65,19 @@ class Monitor(QObject):
 
     def follow(self, snapshot: Snapshot) -> None:
         """Solo, mute and gain belong to the person: they go with them to another slot, and through a merge."""
-        holders, heirs = {source.slot: source.id for source in snapshot.sources}, dict(snapshot.merges)
-        if holders == self._holders and not heirs:
+        holders, merged_into = {source.slot: source.id for source in snapshot.sources}, dict(snapshot.merges)
+        if holders == self._holders and not merged_into:
             return
         soloed = set()
         for slot, id in self._holders.items():
             if slot in self.solo:
-                soloed.add(heirs.get(id, id))
+                soloed.add(merged_into.get(id, id))
             if slot in self.muted or self.gains.get(slot):
                 self._kept[id] = slot in self.muted, self.gains.get(slot, 0.0)
             self.solo.discard(slot)
             self.muted.discard(slot)
             self.gains.pop(slot, None)
-        for id, into in heirs.items():
+        for id, into in merged_into.items():
             if id in self._kept:
                 self._kept.setdefault(into, self._kept.pop(id))
         for slot, id in holders.items():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rtbss.results import Snapshot, SourceState, final_ids
 
-LONGEST_STEP_SECONDS = 0.3  # a longer gap between snapshots means that some were lost
+LONGEST_SEGMENT_SECONDS = 0.3  # a longer gap between snapshots means that some were lost
 LONGEST_STRETCH_SECONDS = 2.0  # for which one azimuth stands, since people walk
 
 Heard = tuple[str, float, float, float | None]  # a name, a start and a stop in seconds, and an azimuth
@@ -28,7 +28,7 @@ class People:
         self.seen: dict[int, SourceState] = {}  # each as they last were, by id
         self.latest = Snapshot(0.0, ())
         self._typed: dict[int, str] = {}
-        self._heirs: dict[int, int] = {}  # of the ids that merges have retired
+        self._merged_into: dict[int, int] = {}  # of the ids that merges have retired
         self._forgotten: set[int] = set()
         self._spoken: dict[tuple[Path, int], list[_Stretch]] = {}  # by a file or a recording, and the id
 
@@ -36,14 +36,14 @@ class People:
         """Returns it with the typed names. `places` has its time in the file being played, and in any recording."""
         for id, into in snapshot.merges:
             self.seen.pop(id, None)
-            self._heirs = final_ids([*self._heirs.items(), (id, into)])
+            self._merged_into = final_ids([*self._merged_into.items(), (id, into)])
             if (name := self._typed.pop(id, "")) and not self._typed.get(into):
                 self._typed[into] = name
         sources = tuple(replace(source, name=self._typed.get(source.id) or source.name) for source in snapshot.sources)
         self.seen |= {source.id: source for source in sources}
         for id in self._forgotten - {source.id for source in sources}:
             self.seen.pop(id, None)
-        step = min(snapshot.time - self.latest.time, LONGEST_STEP_SECONDS)
+        step = min(snapshot.time - self.latest.time, LONGEST_SEGMENT_SECONDS)
         for path, time in places.items():
             for source in (source for source in sources if source.active):
                 _extend(self._spoken.setdefault((path, source.id), []), _Stretch(time - step, time, source.azimuth))
@@ -51,7 +51,7 @@ class People:
         return self.latest
 
     def find(self, id: int) -> SourceState | None:
-        return self.seen.get(self._heirs.get(id, id))
+        return self.seen.get(self._merged_into.get(id, id))
 
     def rename(self, id: int, name: str) -> None:
         """The empty name withdraws one."""
@@ -69,7 +69,7 @@ class People:
         return [
             (name, stretch.start, stretch.stop, stretch.azimuth)
             for (place, id), stretches in self._spoken.items()
-            if place == path.absolute() and (name := self._typed.get(self._heirs.get(id, id)))
+            if place == path.absolute() and (name := self._typed.get(self._merged_into.get(id, id)))
             for stretch in stretches
         ]
 

@@ -58,7 +58,7 @@ class Strip(QWidget):
         self.show_controls()
 
     def show_source(self, source: SourceState) -> None:
-        if (source.activity >= 0.5, source.kind) != (self.source.activity >= 0.5, self.source.kind):
+        if (source.active, source.kind) != (self.source.active, self.source.kind):
             self.update()
         self.source = source
         self.name.show_text(wording.talker(source))

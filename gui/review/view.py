@@ -23,7 +23,7 @@ from .player import Player
 from .span import Span
 from .waveforms import Waveforms
 
-LIVE_ONLY = ("latency_ms", "linear", "focus")  # settings that mean nothing to `auto`
+LIVE_ONLY = ("latency_ms", "linear", "focus")  # how the user listened, which the tracks for review do not follow
 ZOOM_FACTOR = 2.0
 _DOING = {"Merge": "Merging", "Drop": "Dropping", "Name": "Renaming", "Move": "Moving"}
 

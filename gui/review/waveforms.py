@@ -37,10 +37,8 @@ class Waveform:
 
     def read(self, chunk: int) -> None:
         first, size = chunk * CHUNK_STEPS, CHUNK_STEPS * self._step
-        with (
-            suppress(InputError),
-            self._meeting.audio(self._id) as audio,
-        ):  # playing such a file says what is wrong with it
+        # A file that cannot be read is drawn flat. Playing it says what is wrong with it.
+        with suppress(InputError), self._meeting.audio(self._id) as audio:
             block = np.abs(audio.read(chunk * size, min((chunk + 1) * size, audio.length))[:, 0])
             peaks = np.nan_to_num(np.maximum.reduceat(block, np.arange(0, len(block), self._step)), posinf=0)
             self._fine[first : first + len(peaks)] = peaks

@@ -10,7 +10,7 @@ def clipped(samples: np.ndarray) -> np.ndarray:
     """For each row of (..., samples), up to a second or so: whether it stays flat at its peak, but is not constant."""
     sizes = np.abs(samples)
     if sizes.ndim == 1 and len(sizes) and np.count_nonzero(sizes == sizes[sizes.argmax()]) < _LEAST_SAMPLES:
-        return np.array(False)  # the live engine's usual case, in a third of the calls
+        return np.array(False)  # a short cut for the live engine's usual case
     peaks = sizes.max(-1, initial=0)
     rail = sizes == peaks[..., None]
     count = rail.sum(-1)

@@ -1,4 +1,4 @@
-"""EM for the full-rank mixture of `rtbss.inference.posteriors`, over a whole recording."""
+"""EM for the full-rank mixture of `rtbss.inference.cacg`, over a whole recording."""
 
 import numpy as np
 

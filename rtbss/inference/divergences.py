@@ -5,7 +5,7 @@ from scipy.special import boxcox
 
 
 def convex(p: np.ndarray, q: np.ndarray, alpha: float) -> np.ndarray:
-    """The terms of equation 13. Alpha 1 is the Shannon limit, and -1 the logarithm limit."""
+    """The terms of equation 13 of Chien et al. Alpha 1 is the Shannon limit, and -1 the logarithm limit."""
     order, middle = (1 + alpha) / 2, (p + q) / 2
     if order < 0.5:  # each form is smooth through the limit on its own side
         return (2 * boxcox(middle, order) - boxcox(p, order) - boxcox(q, order)) / (2 - 2 * order)

@@ -8,7 +8,7 @@ from rtbss.inference.gp import predict
 
 FIRST_STEP = 0.03**2  # squared radians: the move that is expected of a new column in one segment
 _LEAST_STEP = 1e-7
-_ORDER = 2  # p in equation 17
+_ORDER = 2  # p in equation 17 of Chien et al.
 _HISTORY = 24  # steps that the process learns from
 _FEWEST = 4
 _LONGEST_COAST = 6  # segments for which a silent source is taken to keep moving
@@ -37,7 +37,7 @@ class RandomWalk:
 
 
 class Autoregression(RandomWalk):
-    """Equation 17 for the column's steps: each is a Gaussian-process function of the steps before it.
+    """Equation 17 of Chien et al., for the column's steps: each is a Gaussian-process function of those before it.
 
     Steps have the zero mean that the process assumes; the coefficients themselves do not.
     """

@@ -1,4 +1,4 @@
-"""Natural-gradient descent of a contrast (equation 11), for white data and a demixer with rows of unit length."""
+"""Natural-gradient descent of a contrast (equation 11 of Chien et al.), for white data and unit demixing rows."""
 
 from collections.abc import Callable, Iterator
 from itertools import combinations

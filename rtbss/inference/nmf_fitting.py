@@ -112,7 +112,7 @@ def least_squares(
     entropy: bool = False,
     fixed: int = 0,
 ) -> Iterator[None]:
-    """Lower equation 14 by exact coordinate steps. Its f(h) is h log h with `entropy`, and otherwise h = |h|.
+    """Lower equation 14 of Chien et al. by exact coordinate steps. Its f(h) is h log h with `entropy`, else |h|.
 
     Each round starts from bases carried on along their last move, and is undone if that raised the objective.
     """

@@ -169,7 +169,7 @@ def activation_sums(
 def rescale(factor: np.ndarray, sums: np.ndarray, order: float = 2.0) -> None:
     """factor *= (upper / lower)^(1 / order), in place; at order 0, exp(upper / lower). Zeros stay zero.
 
-    The order is 2 for Itakura-Saito (equation 15), 1 for Kullback-Leibler, and the shape for the other two.
+    The order is 2 for Itakura-Saito (equation 15 of Chien et al.), 1 for Kullback-Leibler, and otherwise the shape.
     """
     if order == 0:
         step = np.exp(sums[0] / np.maximum(sums[1], 1e-30))

@@ -1,4 +1,4 @@
-"""Variational Bayes for one segment of noisy ICA, x = A s + noise.
+"""Variational Bayes for one segment of noisy ICA, x = A s + noise (Chien et al.).
 
     noise_n ~ N(0, 1 / beta_n)                          beta_n ~ Gamma
     column m of A ~ N(0, shape_m / alpha_m)             alpha_m ~ Gamma: the ARD precision

@@ -1,4 +1,4 @@
-"""Binned Parzen densities of demixed signals, and the contrasts made from them (equations 12 and 13).
+"""Binned Parzen densities of demixed signals, and the contrasts made from them (equations 12 and 13 of Chien et al.).
 
 A signal y of unit variance is binned at u = y / (1 + |y|), so that a small grid holds both the sharp peak and the
 long tails of audio. A contrast is a function of the histogram alone: one pass over the samples gives its value,

@@ -130,7 +130,8 @@ class _Track:
             return samples * np.float32(2**-15) if kind == np.int16 else samples
 
         own, late = Reader(read, self.rate, channels, self.length), round((self.origin - origin) * self.rate)
-        late *= late < _LONGEST_JUMP * self.rate
+        if late >= _LONGEST_JUMP * self.rate:
+            late = 0
         return replace(own, read=lambda start, stop: own.padded(start - late, stop - late), length=own.length + late)
 
 
@@ -177,7 +178,8 @@ def decoded(path: Path, file: BinaryIO) -> Iterator[Reader]:
             outcomes = [_decode(path, part, track) for part in (ogg.links(file) if chained else [file])]
             whole = all(whole for whole, _ in outcomes) and not (chained and ogg.breaks_off(file))
         if not (heard := [one for one in tracks if one.length]):
-            raise InputError(f"{path} holds no audio" + " that can be decoded" * (len(tracks) < outcomes[0][1]))
+            undecodable = len(tracks) < outcomes[0][1]
+            raise InputError(f"{path} holds no audio{' that can be decoded' if undecodable else ''}")
         origin = min(one.origin for one in heard)
         audio = side_by_side([resampled(one.reader(origin), heard[0].rate) for one in heard])
         check_file_form(path, audio.rate, audio.channels)

@@ -213,11 +213,12 @@ class UtteranceFinder:
         """An open utterance goes on under the id that remains, unless that has one of its own."""
         events: list[Event] = []
         if (talker := self._talkers.get(id)) and talker.start is not None:
-            if (heir := self._talker(into)).start is None:
+            if (survivor := self._talker(into)).start is None:
                 # The engine changed outputs a little before the snapshot that says so.
-                for back in range(1, min(len(heir.frames), len(talker.frames), self._count(MARGIN_SECONDS) + 1) + 1):
+                shared = min(len(survivor.frames), len(talker.frames), self._count(MARGIN_SECONDS) + 1)
+                for back in range(1, shared + 1):
                     if not talker.frames[-back].samples.any():
-                        talker.frames[-back] = heir.frames[-back]
+                        talker.frames[-back] = survivor.frames[-back]
                 self._talkers[into] = talker
             else:
                 events.append(self._close(id))

@@ -16,7 +16,7 @@ from rtbss.settings import Settings
 
 Model = Annotated[
     Literal["full-rank", "line", "anechoic"],
-    "A class in a bin: a spatial covariance; a line (equation 7); or a line from one delay and gain for all bins",
+    "A class in a bin: a spatial covariance; a line; or a line from one delay and gain for all bins",
 ]
 Alignment = Annotated[Literal["local", "global"], "Align bins to a centroid only, or then to their neighbours too"]
 Context = Annotated[int, "Full-rank rounds after alignment, with class weights from each point's frame and neighbours"]

@@ -1,4 +1,4 @@
-"""Instantaneous ICA that minimises the convex divergence of the joint density from its marginals (equation 13)."""
+"""Instantaneous ICA by the convex divergence of the joint density from its marginals (equation 13 of Chien et al.)."""
 
 from functools import partial
 from typing import Annotated

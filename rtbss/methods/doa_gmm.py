@@ -156,8 +156,8 @@ def separate(
     check_range("concentration", concentration, 0, 1)
     fewest, most = (sources, sources) if sources else (1, max_sources)
     short = Spectra.of(audio, rate, _ONSET_FRAME_MS, overlap=2)
-    seats, onsets = together(lambda: find_tdoas(audio, rate, most + 2, seed), lambda: _onsets(short))
-    mixture = DirectionMixture(short, onsets, seats[:, 1:] - seats[:, :1], stray=0.3)
+    tdoas, onsets = together(lambda: find_tdoas(audio, rate, most + 2, seed), lambda: _onsets(short))
+    mixture = DirectionMixture(short, onsets, tdoas[:, 1:] - tdoas[:, :1], stray=0.3)
     iterations += 2  # the two spare classes go one at a time
     for iteration in range(iterations):
         mixture.expect()

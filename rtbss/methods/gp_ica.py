@@ -1,6 +1,6 @@
 """Nonstationary Bayesian ICA with Gaussian-process priors on the mixing and on the sources, for mixing that drifts.
 
-The first pass is `nb-ica`'s, with equation 17 predicting each column. Its columns are joined into smooth paths.
+The first pass is `nb-ica`'s, with a Gaussian process to predict each column. The columns are joined into smooth paths.
 The second takes the drift along those paths out of each segment, and fits it again with the sources' priors.
 """
 

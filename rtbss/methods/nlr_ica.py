@@ -1,4 +1,4 @@
-"""Instantaneous ICA that maximises the nonparametric likelihood ratio of independence (equation 12)."""
+"""Instantaneous ICA by the nonparametric likelihood ratio of independence (equation 12 of Chien et al.)."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""One-channel separation by non-negative matrix factorisation (equations 14 and 15), blind or from example clips."""
+"""One-channel separation by NMF (equations 14 and 15 of Chien et al.), blind or from example clips."""
 
 from collections.abc import Iterator
 from itertools import islice

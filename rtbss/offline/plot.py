@@ -36,7 +36,7 @@ def plot_result(path: Path, folder: Path, ids: list[int], run: Run) -> None:
     total = sum(powers.values())
     shown = list(powers)[:-1][:MOST_SOURCES] + ["residual"]  # noqa: RUF005
     extras = run.method.plot if run.result else None
-    heights = [1.9 * len(shown) + 0.5, *[6.0] * bool(extras)]
+    heights = [1.9 * len(shown) + 0.5] + ([6.0] if extras else [])
     figure = Figure(figsize=(13, sum(heights)), dpi=100, layout="constrained")
     parts = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
     rows = parts[0].subplots(len(shown), 2, sharex=True, sharey=True, squeeze=False)

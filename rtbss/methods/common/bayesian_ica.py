@@ -50,9 +50,8 @@ def _noise_power(values: np.ndarray, most: float) -> float:
     cells = cells.reshape(-1, channels, 16 * length)
     quietest = np.linalg.eigvalsh(cells @ cells.swapaxes(1, 2))[:, 0] / (16 * length)
     mean = float(np.mean(values**2))
-    return float(
-        np.clip(np.quantile(quietest, 0.2) / 0.6, _LEAST_NOISE * mean, most * mean)
-    )  # 0.6: as white noise gives
+    noise = np.quantile(quietest, 0.2) / 0.6  # for white noise, the quantile is that share of the power
+    return float(np.clip(noise, _LEAST_NOISE * mean, most * mean))
 
 
 @dataclass(frozen=True, eq=False)

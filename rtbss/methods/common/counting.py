@@ -20,7 +20,7 @@ def count_talkers(audio: Reader, mics: np.ndarray | None, max_sources: int) -> i
     sightings, merges = Counter[int](), list[tuple[int, int]]()
     for piece in run_engine(audio, Settings(array=mics, max_sources=max_sources)):
         for snapshot in piece.snapshots:
-            sightings.update(source.id for source in snapshot.sources if source.activity > 0.5)
+            sightings.update(source.id for source in snapshot.sources if source.active)
             merges += snapshot.merges
     final = final_ids(merges)
     return len({final.get(id, id) for id, count in sightings.items() if count >= _LEAST_SIGHTINGS})

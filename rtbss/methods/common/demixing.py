@@ -44,7 +44,7 @@ def _scale(outputs: np.ndarray, columns: np.ndarray, images: np.ndarray) -> None
 
 
 def power_ratios(outputs: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Equation 9, for the arguments of `scaled`: (tiles, frames, N, LANES)."""
+    """Equation 9 of Chien et al., for the arguments of `scaled`: (tiles, frames, N, LANES)."""
 
     def share(ratios: np.ndarray, columns: np.ndarray) -> None:
         ratios *= np.square(columns).sum((2, 3))[:, None]
@@ -59,7 +59,7 @@ def power_ratios(outputs: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def scaled(
     spectra: Spectra, outputs: np.ndarray, columns: np.ndarray, images: bool, notes: tuple[str, ...]
 ) -> Separation:
-    """Equation 3: each of `outputs` (tiles, frames, N) times its mixing column in `columns` (tiles, N, M)."""
+    """Each of `outputs` (tiles, frames, N) times its mixing column in `columns` (tiles, N, M)."""
     estimates = zeros(*outputs.shape[:3], spectra.microphones if images else 1, 2, LANES)
     over_tiles(_scale, (outputs, columns, estimates))
     return spectra.separation(estimates, images=images, notes=notes)

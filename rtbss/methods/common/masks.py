@@ -53,7 +53,7 @@ def cluster(spectra: Spectra, sources: int, *, seed: int = 0) -> np.ndarray:
 
 
 def masked(spectra: Spectra, masks: np.ndarray, mask: Mask, images: bool, **fields: Any) -> Separation:
-    """Equation 5. A binary mask gives each point to its likeliest class: equation 4."""
+    """Equation 5 of Chien et al. A binary mask gives each point to its likeliest class: equation 4."""
 
     def apply(masks: np.ndarray, tiles: np.ndarray, estimates: np.ndarray) -> None:
         if mask == "binary":

@@ -5,8 +5,8 @@ import numpy as np
 from rtbss.stream.framing import Framing
 from rtbss.tracking.detections import EVIDENCE, INFORMATION, tdoas_of
 
-_MOST_ARRIVALS = 1500  # the strongest; they are compared in pairs
-NEAREST = 14e-6  # seconds, root mean square over the microphones: seats are never closer
+_MOST_DETECTIONS = 1500  # the strongest; they are compared in pairs
+NEAREST = 14e-6  # seconds, root mean square over the microphones: two talkers are never closer
 
 
 def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -20,17 +20,17 @@ def find_tdoas(audio: np.ndarray, rate: float, count: int, seed: int) -> np.ndar
     size = framing.onset_frame
     samples = np.zeros((microphones, len(audio) + 2 * size), np.float32)
     samples[:, 2 * size :] = audio.T / (np.abs(audio).max() or 1)
-    finder = framing.tdoa_detector(microphones, len(audio) + size)
-    arrivals = finder.process(samples, samples.shape[1], len(audio) / rate)
-    arrivals = arrivals[np.argsort(-arrivals[:, EVIDENCE] * arrivals[:, INFORMATION])[:_MOST_ARRIVALS]]
-    delays, strengths = tdoas_of(arrivals), arrivals[:, EVIDENCE]
+    detector = framing.tdoa_detector(microphones, len(audio) + size)
+    detections = detector.process(samples, samples.shape[1], len(audio) / rate)
+    detections = detections[np.argsort(-detections[:, EVIDENCE] * detections[:, INFORMATION])[:_MOST_DETECTIONS]]
+    delays, strengths = tdoas_of(detections), detections[:, EVIDENCE]
     reach = np.maximum(NEAREST, 0.15 * delays.std(1))
     near = _distances(delays, delays) < reach[:, None]
-    seats = np.random.default_rng(seed).normal(0, 5 * NEAREST, (count, microphones))
-    for seat in seats:
+    found = np.random.default_rng(seed).normal(0, 5 * NEAREST, (count, microphones))
+    for tdoa in found:
         if not strengths.any():
             break
         centre = (near @ strengths).argmax()
-        seat[:] = np.average(delays, 0, near[centre] * strengths)
-        strengths = strengths * (_distances(seat[None], delays)[0] > 1.5 * reach[centre])
-    return seats - seats.mean(1, keepdims=True)
+        tdoa[:] = np.average(delays, 0, near[centre] * strengths)
+        strengths = strengths * (_distances(tdoa[None], delays)[0] > 1.5 * reach[centre])
+    return found - found.mean(1, keepdims=True)
