@@ -8,12 +8,13 @@ from PyQt5.QtCore import QPointF, QSize, Qt, pyqtSignal
 from PyQt5.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen, QPolygonF, QResizeEvent, QWheelEvent
 from PyQt5.QtWidgets import QAction, QComboBox, QLineEdit, QSizePolicy, QStackedWidget, QToolButton, QWidget
 
+from rtbss.meeting.edit import LONGEST_NAME
+
 from . import theme
 from .layouts import Part, row
 
 FLOOR_DB = -70.0
 FALL_DB = 30.0  # a second
-LONGEST_NAME = 60
 
 
 class DropDown(QComboBox):

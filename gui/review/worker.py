@@ -84,8 +84,9 @@ def transcribe(folder: Path, progress: Progress, model: str, language: str | Non
     from rtbss.meeting.transcribe import transcribe
     from rtbss.meeting.whisper import Whisper
 
-    words = transcribe(folder, Whisper(model, language), progress=progress).words
-    return [] if words else ["no words were heard"]
+    notes: list[str] = []
+    words = transcribe(folder, Whisper(model, language), progress=progress, notify=notes.append).words
+    return notes if words else [*notes, "no words were heard"]
 
 
 JOBS: dict[str, Callable[..., list[str]]] = {job.__name__: job for job in (separate, edit, undo, export, transcribe)}

@@ -12,13 +12,16 @@ from PyQt5.QtCore import QEvent, QPoint, QPointF, Qt
 from PyQt5.QtGui import QMouseEvent, QTextCursor, QWheelEvent
 from PyQt5.QtWidgets import QApplication, QFileDialog
 from rtbss_gui import theme
+from rtbss_gui.review import worker
 from rtbss_gui.review.lane import covered
 
+from rtbss.meeting.edit import LONGEST_NAME
 from rtbss.meeting.folder import RESIDUAL, read_meeting
 from rtbss.meeting.transcript import Transcript, Word
 from tests.support.command import read_sources
 from tests.support.live import is_alive
 from tests.support.measures import gains
+from tests.support.meeting import add_transcript, make_folder
 from tests.support.scenes import scene
 from tests.support.window import RATE, choose, drop, likeness, pick, said, type_name, write, write_meeting
 
@@ -226,3 +229,20 @@ def test_a_file_is_separated_by_auto_or_cancelled_without_a_trace(window, wait, 
     assert json.loads((review.meeting.folder / "run.json").read_text())["method"] == "auto"
     assert gains(room.mix, room.references, read_sources(review.meeting.folder)).min() > 10
     assert len(review.page.lanes.by_id) == 3 and window.windowTitle() == "short.wav - rtbss"
+
+
+def test_a_long_name_can_be_typed_whole(window, review, folder):
+    name = "A" * LONGEST_NAME
+    review.page.lanes.by_id[1].head.rename()
+    type_name(review.page.lanes.by_id[1].head.name, name)
+    window.close()
+    assert read_meeting(folder).sources[1].name == name
+
+
+def test_transcribing_again_says_where_the_corrections_are(tmp_path, monkeypatch):
+    folder = add_transcript(make_folder(tmp_path / "meeting", rate=8000))
+    (folder / "transcript.txt").write_text("my own words")
+    monkeypatch.setattr("rtbss.meeting.whisper.Whisper", lambda *_: None)
+    monkeypatch.setattr("rtbss.meeting.transcribe.hear", lambda meeting, *_: meeting.transcript)
+    (note,) = worker.transcribe(folder, lambda done: None, "tiny", None)
+    assert note.endswith("kept as transcript-yours-1.txt")
