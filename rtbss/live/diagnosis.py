@@ -37,7 +37,11 @@ def diagnose(audio: Reader, settings: Settings, device: Device | None = None) ->
     findings = list(examination.findings)
     if len(examination.microphones) < 2:
         findings = [found for found in findings if not set(found.channels) & examination.left_out.keys()]
-        cure = "" if array and array.firmware else "turn off the system's microphone enhancements, or use an array"
+        cure = "turn off the system's microphone enhancements, or use an array"
+        if array and array.firmware:
+            cure = ""  # the finding itself says what to install
+        elif audio.channels == 1 and not device:
+            cure = "record with two or more microphones"
         findings.insert(0, Finding("firmware", (), str(too_few(examination.left_out, array)), cure))
     quiet, loud = np.median(levels(audio.select(tuple(n - 1 for n in examination.microphones))), 1)
     if quiet + SOUND_DB < loud < FAINT_DB:

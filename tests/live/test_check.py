@@ -44,6 +44,7 @@ def test_a_sound_file_gets_its_facts_and_levels_and_no_problem(tmp_path):
         (lambda mix: mix * [1, 1, 0, 1], (), ["channel 3", "Cure: if it should be a microphone, check its cable"]),
         (lambda mix: mix[:, [0, 1, 2, 1]], (), ["a copy of channel 2"]),
         (lambda mix: mix[:, [0, 0]], (), ["one microphone", "enhancements"]),
+        (lambda mix: mix[:, :1], (), ["one microphone", "Cure: record with two or more"]),
         (lambda mix: mix[:, :2], ("--array", "respeaker-xvf3800"), ["6-channel firmware"]),
         (lambda mix: mix * [1, -1, 1, 1], (), ["channel 2 is inverted"]),
         (lambda mix: np.clip(8 * mix, -1, 1), (), ["clip", "gain"]),

@@ -78,7 +78,7 @@ class Names:
     def enrolled(self, name: str) -> str:
         """`name` as the model spells it."""
         if not (self._namer and self._namer.model):
-            raise InputError(f"to follow {name}'s voice, give --names a model that has it")
+            raise InputError(f"to follow the voice of {name}, give the model that knows it with --names")
         return self._namer.model.label_like(name)
 
     def enrol(self, source: int, name: str, path: Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rtbss.errors import DeviceError, InputError
+from rtbss.errors import DeviceError
 from rtbss.io.devices import Device
 from rtbss.io.folder import OutputFolder
 from rtbss.io.recording import check_unused
@@ -50,8 +50,6 @@ class Setup:
         self._layout = choose_microphones(self._array, self.input.channels, settings.microphones, settings.playback)
         if len(self._layout.microphones) < 2:
             raise too_few({}, self._array)
-        if settings.focus_name and not plan.names:
-            raise InputError(f"to follow the voice of {settings.focus_name}, give the model that knows it with --names")
         if plan.record:
             check_unused(Path(plan.record))
         self.output, self.monitor = (None if n is None else choose_output(n) for n in (plan.output, plan.monitor))
