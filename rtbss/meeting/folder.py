@@ -177,9 +177,18 @@ def keep_corrections(meeting: Meeting) -> list[str]:
     expected = meeting.transcript.files(meeting.label) if meeting.transcript else {}
     notes = []
     for path in (meeting.folder / name for name in transcript.FILES):
-        if path.exists() and (found := path.read_bytes()) != expected.get(path.name, "").encode(errors="replace"):
+        if path.exists() and _differs(path, expected.get(path.name)):
+            found = path.read_bytes()
             copies = (path.with_stem(f"transcript-yours-{number}") for number in range(1, 1 << 20))
             copy = next(copy for copy in copies if not copy.exists() or copy.read_bytes() == found)
             copy.write_bytes(found)
             notes.append(f"{path.name} had been changed by hand; that version is kept as {copy}")
     return notes
+
+
+def _differs(path: Path, expected: str | None) -> bool:
+    if expected is None:
+        return True
+    if path.name == transcript.JSON:  # by value, since a time of 2 is read as 2.0
+        return json.loads(path.read_bytes()) != json.loads(expected)
+    return path.read_bytes() != expected.encode(errors="replace")
