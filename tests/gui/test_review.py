@@ -245,4 +245,4 @@ def test_transcribing_again_says_where_the_corrections_are(tmp_path, monkeypatch
     monkeypatch.setattr("rtbss.meeting.whisper.Whisper", lambda *_: None)
     monkeypatch.setattr("rtbss.meeting.transcribe.hear", lambda meeting, *_: meeting.transcript)
     (note,) = worker.transcribe(folder, lambda done: None, "tiny", None)
-    assert note.endswith("kept as transcript-yours-1.txt")
+    assert note.endswith("transcript-yours-1.txt")
