@@ -3,8 +3,7 @@
     python -m benchmarks.array_methods SCENES [SCENES ...] [--methods NAME ...] [--families NAME ...]
 
 A scene's family is the first word of its name. `auto` and `stream` find the count; the others are told it, and skip
-a scene with more talkers than they can take. `counted` is how many scenes got the right number of outputs, and
-`cpu` is processor seconds for a second of audio.
+a scene with more talkers than they can take. `counted` is how many scenes got the right number of outputs.
 """
 
 import argparse

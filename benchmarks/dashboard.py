@@ -28,6 +28,7 @@ from rtbss.meeting.transcript import Transcript, Word
 from rtbss.offline.bundled import voice
 from rtbss.offline.simulate import Talker, simulate
 from tests.support.card import Card
+from tests.support.live import megabytes
 from tests.support.scenes import PUCK, scene
 from tests.support.window import RATE, write, write_meeting
 
@@ -65,10 +66,6 @@ def run_until(window: Window, condition: Callable[[], object]) -> None:
     while not condition():
         assert window.live.run.session, [message.notice.text for message in window.banner.messages]
         run_for(0.05)
-
-
-def megabytes(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""The live engine's SI-SDR gain and count on a folder of scenes: as it is, with each part off, and at each delay.
+"""The live engine's SI-SDR gain and count on a folder of scenes: with each part off, or at each delay.
 
-python -m benchmarks.engine_parts SCENES quality|ablation|latency [NAME ...]
+python -m benchmarks.engine_parts SCENES ablation|latency [NAME ...]
 
 Scenes whose names begin alike, up to a hyphen, are one family.
 """
@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-import rtbss
 from benchmarks.scoring import gains, load_scene, scene_folders
 from rtbss.stream.tuning import Tuning
 from rtbss.tracking.constants import Constants
@@ -28,7 +27,6 @@ ABLATIONS = {
     "no merging": {"tuning": Tuning(Constants(merge_odds=np.inf, final_odds=np.inf))},
 }
 TABLES = {
-    "quality": {"live": {}, "auto": {"method": "auto"}},
     "ablation": ABLATIONS,
     "latency": {f"{ms} ms": {"latency_ms": ms} for ms in (8, 16, 32, 128, 256, 512, 2000)},
 }
@@ -36,8 +34,7 @@ TABLES = {
 
 def score(scene, options):
     """The mean gain in dB, and whether the count is right."""
-    separate = rtbss.separate if "method" in options else run
-    sources = separate(scene.mix, scene.rate, array=scene.mics, **options).sources
+    sources = run(scene.mix, scene.rate, array=scene.mics, **options).sources
     if not scene.references.any():
         return np.nan, sources.shape[1] == 0
     return gains(scene.mix, scene.references, sources).mean(), sources.shape[1] == scene.talkers

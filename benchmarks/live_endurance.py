@@ -3,7 +3,6 @@
 The scene is piped over and over into `rtbss live`, which writes files and records. It needs some 4 GB of disk.
 """
 
-import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,14 +12,9 @@ import soundfile as sf
 import typer
 
 from benchmarks.scoring import gains, load_scene
-from tests.support.live import engine_pid, running
+from tests.support.live import engine_pid, megabytes, running
 
 EARLY_SECONDS = 600
-
-
-def megabytes(pid: int) -> float:
-    (size,) = re.findall(r"VmRSS:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    return int(size) * 1024 / 1e6
 
 
 def main(folder: Path, hours: float = 2) -> None:

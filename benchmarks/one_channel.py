@@ -18,13 +18,13 @@ from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.clips import audio_files, clip, clips, timed
-from benchmarks.scoring import amari, gains, itakura_saito, match, si_sdr
 from rtbss.dsp.stft import stft
 from rtbss.inference.nmf_fitting import least_squares, multiplicative, start
 from rtbss.methods import bgs_nmf, nmf
 from rtbss.methods.common.drums import FRAME_SECONDS, drum_share
 from rtbss.methods.common.monaural import wiener
 from rtbss.methods.common.spectra import Spectra
+from tests.support.measures import amari, gains, itakura_saito, match, si_sdr
 
 RATE, SECONDS, COMPONENTS = 44100, 8, 24
 OBJECTIVES = {  # ours by name: scikit-learn's solver and loss, and the divergence

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.scoring import amari, itakura_saito
 from rtbss.dsp.tiles import from_tiles, to_tiles
 from rtbss.inference import bgs_nmf
 from rtbss.inference.divergences import convex
 from rtbss.inference.nmf_fitting import least_squares, multiplicative, start
 from rtbss.inference.nmf_updates import ITAKURA_SAITO, activation_sums, bases_sums, random_factors, rescale
+from tests.support.measures import amari, itakura_saito
 
 DIVERGENCES = {
     "kl": lambda x, v, alpha: amari(x, v, 1),

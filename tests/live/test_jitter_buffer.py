@@ -3,9 +3,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from benchmarks.clocks import RATE, simulate
 from rtbss.live.devices.clock import Lockstep, LossCounter
 from rtbss.live.outputs.jitter_buffer import JitterBuffer
+from tests.support.clocks import RATE, simulate
 
 
 @pytest.mark.parametrize(

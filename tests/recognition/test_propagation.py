@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import rtbss
-from benchmarks.intervals import feature_errors
 from rtbss.recognition.export import FeatureCollector
 from rtbss.recognition.mel import BANDS, MelBank
 from rtbss.recognition.propagation import propagate
 from rtbss.recognition.uncertainty import Posterior, bands_of
 from rtbss.results import Piece
+from tests.support.features import feature_errors
 from tests.support.measures import si_sdr
 from tests.support.scenes import scene
 from tests.support.speech import speech, talkers

@@ -1,6 +1,7 @@
 """Running the live commands as a user does, and finding played audio in what was captured."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,11 @@ def running(*words, **options):
             process.wait()
             print(text := log.read_text())
             process.said = lambda: text
+
+
+def megabytes(pid):
+    """A process's resident memory."""
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def recorded(folder):
