@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rtbss.cli.options import Buffer, InputChannels, InputRate, Rate, option, with_settings
+from rtbss.cli.options import Buffer, InputChannels, InputRate, Rate, option, refuse_file, with_settings
 from rtbss.errors import InputError
 from rtbss.settings import Settings
 from rtbss.text import counted
@@ -39,8 +39,7 @@ def command(
 
     if file is not None and (device is not None or seconds is not None):
         raise InputError("a file is checked as a whole; --input and --seconds are for a device")
-    if device and Path(device).suffix and Path(device).is_file():
-        raise InputError(f"--input names a sound device; for a file, use `rtbss check {device}`")
+    refuse_file(device, "check")
     plan = Plan(
         device, file, seconds=seconds, input_rate=input_rate, input_channels=input_channels, buffer_ms=buffer,
         settings=settings, rate=rate,

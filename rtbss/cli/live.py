@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rtbss.cli.options import InputChannels, InputRate, Rate, with_settings
+from rtbss.cli.options import InputChannels, InputRate, Rate, refuse_file, with_settings
 from rtbss.cli.session import SessionOptions, follow, with_session_options
 from rtbss.errors import InputError
 from rtbss.settings import Settings
@@ -45,8 +45,7 @@ def command(
 
     if device == PIPE and sys.stdin.isatty():
         raise InputError("--input - reads raw PCM from a pipe, but standard input is a terminal")
-    if device and Path(device).suffix and Path(device).is_file():
-        raise InputError(f"--input names a sound device; for a file, use `rtbss replay {device}`")
+    refuse_file(device, "replay")
     fields: dict[str, Any] = session.fields | {
         "input_rate": input_rate,
         "input_channels": input_channels,

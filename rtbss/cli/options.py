@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from rtbss.errors import InputError
 from rtbss.settings import LATENCY_RANGE_MS, Settings
 from rtbss.text import parse_channels, parse_ranges
 
@@ -31,6 +32,12 @@ InputRate = Annotated[
 InputChannels = Annotated[int | None, option("--input-channels", "N", "Likewise, its number of channels.")]
 Buffer = Annotated[float | None, option("--buffer", "MS", "The devices' buffers; raise it against dropouts.")]
 Overwrite = Annotated[bool, option("--overwrite", None, "Replace another recording's results, and changed files.")]
+
+
+def refuse_file(device: str | None, command: str) -> None:
+    """`command` is the one that takes the file which was given as --input."""
+    if device and Path(device).suffix and Path(device).is_file():
+        raise InputError(f"--input names a sound device; for a file, use `rtbss {command} {device}`")
 
 
 def in_place_of(

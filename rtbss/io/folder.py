@@ -71,7 +71,7 @@ class OutputFolder:
         """Where to write one more result, such as a plot. The next run replaces it with the rest."""
         self._staging.replaceable(*([] if name in self._files else [name]))
         self._files.add(name)
-        return self._staging.place / name
+        return self._staging.current / name
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
         with writing(self.folder):
@@ -94,7 +94,7 @@ class OutputFolder:
                     self._wav(name).write_at(self.length, np.empty((0, channels)))
                 self._close_files()
                 self._merge(final_ids(self._turns.merges))
-        return self._staging.place, sorted(self.sources)
+        return self._staging.current, sorted(self.sources)
 
     def rename(self, names: Mapping[int, str]) -> None:
         """After the last piece: give these ids these names throughout."""
@@ -120,14 +120,14 @@ class OutputFolder:
 
     def _merge(self, final: dict[int, int]) -> None:
         """A retired file goes only once its sound is in the other, so a kill or a full disk loses none of it."""
-        place = self._staging.place
+        current = self._staging.current
         for into in sorted(set(final.values())):
             if retired := [id for id in self.sources if final.get(id) == into]:
-                parts = [place / source_file(id) for id in (*retired, into) if id in self.sources]
-                write_sum(parts, place / source_file(into))
+                parts = [current / source_file(id) for id in (*retired, into) if id in self.sources]
+                write_sum(parts, current / source_file(into))
                 self._files.add(source_file(into))
                 for id in retired:
-                    (place / source_file(id)).unlink()
+                    (current / source_file(id)).unlink()
                     self._files.remove(source_file(id))
                     self.sources[into] = self.sources.pop(id)
         if final:
@@ -140,7 +140,7 @@ class OutputFolder:
             sources = (dataclasses.replace(one, name=names.get(one.id, one.name)) for one in snapshot.sources)
             return dataclasses.replace(snapshot, sources=tuple(sources))
 
-        rewrite_tracks(self._staging.place / TRACKS, change)
+        rewrite_tracks(self._staging.current / TRACKS, change)
         self._turns.names.update(names)
 
     def _flush(self) -> None:
@@ -155,7 +155,7 @@ class OutputFolder:
             self._microphones.add(snapshot)
         self._append(TRACKS, "".join(map(track_line, snapshots)))
         self._append(TURNS, self._turns.rttm(over, self._label))
-        if self._live and self.length and self._staging.place != self.folder:
+        if self._live and self.length and self._staging.current != self.folder:
             self._describe(complete=False)
             self._close_files()  # Windows moves no open file
             self._staging.publish()
@@ -182,14 +182,14 @@ class OutputFolder:
 
     def _wav(self, name: str) -> WavFile:
         is_open = name in self._audio
-        self._audio[name] = self._audio.pop(name) if is_open else WavFile(self._staging.place / name, self.rate)
+        self._audio[name] = self._audio.pop(name) if is_open else WavFile(self._staging.current / name, self.rate)
         if len(self._audio) > _MOST_OPEN:
             self._audio.pop(next(iter(self._audio))).close()
         return self._audio[name]
 
     def _append(self, name: str, text: str) -> None:
         if name not in self._texts:
-            self._texts[name] = (self._staging.place / name).open("a", encoding="utf-8", newline="\n")
+            self._texts[name] = (self._staging.current / name).open("a", encoding="utf-8", newline="\n")
         self._texts[name].write(text)
         self._texts[name].flush()
 
@@ -201,14 +201,14 @@ class OutputFolder:
         self._audio, self._texts = {}, {}
 
     def _describe(self, complete: bool) -> None:
-        place, usual = self._staging.place, self._microphones.usual()
+        current, usual = self._staging.current, self._microphones.usual()
         facts = {"program": "rtbss", "version": __version__, "format": FORMAT, "inputs": self._inputs} | self.run
         facts |= {"recording": self._staging.recording, "rate": self.rate, "live": self._live and self.length > 0}
         facts |= {"complete": complete, "samples": self.length if complete else None, "files": sorted(self._files)}
         facts["microphones"] = {source_file(id): usual[id] for id in sorted(self.sources) if id in usual}
         if complete and not self._live:
-            facts["checksums"] = {name: checksum(place / name) for name in sorted(self._files)}
-        with replacing(place / RUN) as draft:
+            facts["checksums"] = {name: checksum(current / name) for name in sorted(self._files)}
+        with replacing(current / RUN) as draft:
             draft.write_text(json.dumps(facts, indent=1, default=plain) + "\n", encoding="utf-8", newline="\n")
 
 

@@ -67,7 +67,7 @@ class StagingFolder:
             self._made = [path for path in (folder, *folder.parents) if not path.exists()]
             self.replaceable()
             folder.mkdir(parents=True, exist_ok=True)
-            self.place = Path(tempfile.mkdtemp(prefix="unfinished-", dir=folder))  # where the new files now are
+            self.current = Path(tempfile.mkdtemp(prefix="unfinished-", dir=folder))  # where the new files now are
 
     def replaceable(self, *names: str) -> list[Path]:
         """The files that the results, and `names`, will replace. Raises if one of them has to stay."""
@@ -121,9 +121,9 @@ class StagingFolder:
         return {}
 
     def publish(self) -> None:
-        if self.place == self.folder:
+        if self.current == self.folder:
             return
-        new = {path.name for path in self.place.iterdir()}
+        new = {path.name for path in self.current.iterdir()}
         # run.json is replaced after the spare files go and before the new ones come, so it always lists all there are.
         for path in self.replaceable(*new):
             if path.name not in new:
@@ -131,14 +131,14 @@ class StagingFolder:
         if self._overwrite and (self.folder / EDITS).is_dir():
             shutil.rmtree(self.folder / EDITS)
         for name in sorted(new, key=lambda name: name != RUN):
-            put_in_place(self.place / name, self.folder / name)
-        self.place.rmdir()
-        self.place = self.folder
+            put_in_place(self.current / name, self.folder / name)
+        self.current.rmdir()
+        self.current = self.folder
 
     def abandon(self) -> None:
         """Remove what is unpublished, and any folder made for it."""
-        if self.place != self.folder:
-            shutil.rmtree(self.place, ignore_errors=True)
+        if self.current != self.folder:
+            shutil.rmtree(self.current, ignore_errors=True)
             with suppress(OSError):
                 for path in self._made:
                     path.rmdir()

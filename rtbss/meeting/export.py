@@ -65,14 +65,14 @@ def export(
     texts = {LABELS: labels.encode(errors="replace")}
     if meeting.transcript:  # as the files now are, with any corrections by hand
         texts |= {name: (folder / name).read_bytes() for name in transcript.FILES if (folder / name).exists()}
-    with _replacing_export(out, [*audio, *texts]) as place, ExitStack() as files:
+    with _replacing_export(out, [*audio, *texts]) as draft, ExitStack() as files:
         tracks: list[_Track] = []
         for id in stems:
             progress(0.1 * len(tracks) / len(stems))
             tracks.append(_levelled(meeting, id, files.enter_context(meeting.audio(id)), gated=format == "opus"))
-        _write_audio(tracks, [place / name for name in audio], format, lambda done: progress(0.1 + 0.9 * done))
+        _write_audio(tracks, [draft / name for name in audio], format, lambda done: progress(0.1 + 0.9 * done))
         for name, data in texts.items():
-            (place / name).write_bytes(data)
+            (draft / name).write_bytes(data)
     return [out / name for name in (*audio, *texts)]
 
 
@@ -161,16 +161,16 @@ def _replacing_export(out: Path, names: list[str]) -> Iterator[Path]:
                 )
         made = [path for path in (out, *out.parents) if not path.exists()]
         out.mkdir(parents=True, exist_ok=True)
-        place = Path(tempfile.mkdtemp(prefix="unfinished-", dir=out))
+        draft = Path(tempfile.mkdtemp(prefix="unfinished-", dir=out))
         try:
-            yield place
-            (place / LISTING).write_text(json.dumps({name: _stamp(place / name) for name in names}), encoding="utf-8")
+            yield draft
+            (draft / LISTING).write_text(json.dumps({name: _stamp(draft / name) for name in names}), encoding="utf-8")
             for path in ours:
                 path.unlink()
             for name in (LISTING, *names):
-                (place / name).replace(out / name)
+                (draft / name).replace(out / name)
         finally:
-            shutil.rmtree(place, ignore_errors=True)
+            shutil.rmtree(draft, ignore_errors=True)
             with suppress(OSError):  # they are empty only after a failure
                 for path in made:
                     path.rmdir()

@@ -27,21 +27,21 @@ _COPY_BYTES = 1 << 22
 class Change:
     """What is to be done to the folder's files."""
 
-    def __init__(self, folder: Path, place: Path) -> None:
-        self._folder, self._place = folder, place
+    def __init__(self, folder: Path, step: Path) -> None:
+        self._folder, self._step = folder, step
         self.existed: dict[str, bool] = {}  # of each file that is replaced, made or removed
         self.patches: list[tuple[str, int]] = []  # a file, and the byte from which it is overwritten
         for part in ("new", "old"):
-            (place / part).mkdir(parents=True)
+            (step / part).mkdir(parents=True)
 
     def replace(self, name: str) -> Path:
         """Where to write the file's new content. If nothing is written there, the file is removed."""
         self.existed[name] = (self._folder / name).exists()
-        return self._place / "new" / name
+        return self._step / "new" / name
 
     def latest(self, name: str) -> Path:
         """Where the file is as this change leaves it."""
-        return self._place / "new" / name if name in self.existed else self._folder / name
+        return self._step / "new" / name if name in self.existed else self._folder / name
 
     def write_text(self, name: str, text: str) -> None:
         path, data = self._folder / name, text.encode(errors="replace")
@@ -54,8 +54,8 @@ class Change:
         self.patches.append((name, offset))
         with (
             (self._folder / name).open("r+b") as file,
-            (self._place / "new" / key).open("wb") as new,
-            (self._place / "old" / key).open("wb") as old,
+            (self._step / "new" / key).open("wb") as new,
+            (self._step / "old" / key).open("wb") as old,
         ):
             file.seek(offset)
             for block in blocks:

@@ -20,21 +20,21 @@ Separate = Callable[..., Outcome]  # `separate_files`, with all given but the in
 
 
 def subfolders(paths: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """Each input's own place in `folder`."""
+    """Each input's own subfolder of `folder`."""
     paths = list(dict.fromkeys(paths))
     names = [Path(os.path.abspath(path)).name if path.is_dir() else path.stem for path in paths]  # noqa: PTH100
     # Compared without case, as some file systems do.
     uses = Counter(name.casefold() for name in names)
     taken = {name for name, count in uses.items() if count == 1}
-    places: dict[Path, Path] = {}
+    folders: dict[Path, Path] = {}
     for path, name in zip(paths, names, strict=True):
         if uses[name.casefold()] > 1 or name in (".", ".."):
             name = f"{path.resolve().parent.name}-{name}"
             while name.casefold() in taken:
-                name += f"-{path.suffix[1:] or len(places) + 1}"
+                name += f"-{path.suffix[1:] or len(folders) + 1}"
             taken.add(name.casefold())
-        places[path] = folder / name
-    return places
+        folders[path] = folder / name
+    return folders
 
 
 def seem_one_recording(paths: Sequence[Path]) -> bool:
@@ -47,23 +47,23 @@ def seem_one_recording(paths: Sequence[Path]) -> bool:
 
 
 def separate_each(
-    separate: Separate, places: Mapping[Path, Path], workers: int, progress: Callable[[float], None]
+    separate: Separate, folders: Mapping[Path, Path], workers: int, progress: Callable[[float], None]
 ) -> Iterator[tuple[Path, Outcome | str]]:
-    """Each input of `places` as it ends, with its outcome or the line that says why it failed."""
-    workers, separate = min(workers, len(places)), partial(separate, protected=tuple(places))
+    """Each input of `folders` as it ends, with its outcome or the line that says why it failed."""
+    workers, separate = min(workers, len(folders)), partial(separate, protected=tuple(folders))
     if workers == 1:
-        for number, (path, folder) in enumerate(places.items()):
-            share = partial(separate, progress=lambda done, number=number: progress((number + done) / len(places)))
+        for number, (path, folder) in enumerate(folders.items()):
+            share = partial(separate, progress=lambda done, number=number: progress((number + done) / len(folders)))
             yield path, _attempt(share, path, folder)
         return
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         try:
             # Inherited, so that Ctrl-C gets no traceback from a worker that is starting or idle.
             handler, threads = signal.signal(signal.SIGINT, signal.SIG_IGN), max(1, thread_count() // workers)
-            futures = {pool.submit(_work, separate, path, folder, threads): path for path, folder in places.items()}
+            futures = {pool.submit(_work, separate, path, folder, threads): path for path, folder in folders.items()}
             signal.signal(signal.SIGINT, handler)
             for number, future in enumerate(as_completed(futures), 1):
-                progress(number / len(places))
+                progress(number / len(folders))
                 path, error = futures[future], future.exception()
                 yield path, _failure(path, error) if error else future.result()
         except BaseException:

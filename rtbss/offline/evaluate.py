@@ -15,9 +15,9 @@ from rtbss.errors import InputError
 from rtbss.io.audio import SUFFIXES
 from rtbss.io.scenes import scenes_in
 from rtbss.limits import MAX_REFERENCES, check_rate
+from rtbss.offline.compared import Signals, open_references, open_signals
 from rtbss.offline.measures import FILTER_TAPS, diarisation_error, sdr_figures
 from rtbss.offline.perceptual import check_installed, pesq_and_stoi
-from rtbss.offline.signals import Signals, open_references, open_signals
 from rtbss.results import Separation
 
 if TYPE_CHECKING:
