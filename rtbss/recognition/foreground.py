@@ -16,8 +16,9 @@ from rtbss.inference.whitening import to_matrices, total_powers, weighted_covari
 from rtbss.methods.common.fasst_structure import PRESETS, build
 from rtbss.methods.common.masks import cluster
 from rtbss.methods.common.spectra import Spectra
+from rtbss.methods.common.speech import speech_in
 from rtbss.methods.fasst import uncertainty_of
-from rtbss.recognition.speech import LEAST_SHARE, speech_in
+from rtbss.recognition.speech import LEAST_SHARE
 from rtbss.recognition.uncertainty import Posterior
 from rtbss.speech.bands import FRAME_SECONDS, band_of
 

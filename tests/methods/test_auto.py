@@ -65,12 +65,14 @@ def test_chunks_keep_each_talker_on_one_output_with_activity_and_azimuth():
         assert np.percentile([abs(angle - azimuth) for _, angle in heard], 75) < 6
 
 
-def test_level_and_digital_silence_change_little():
+@pytest.mark.parametrize("silence", [300, 1400, 48000])
+def test_level_and_digital_silence_change_little(silence):
+    """The offset against its frames decides how much of the first words the engine misses."""
     room = scene()
-    quiet = auto.separate(np.pad(room.mix * np.float32(1e-4), [(46080, 0), (0, 0)]), room.rate).sources  # 12 segments
-    assert not quiet[:32000].any()
+    quiet = auto.separate(np.pad(room.mix * np.float32(1e-4), [(silence, 0), (0, 0)]), room.rate).sources
+    assert not quiet[: max(silence - 16000, 0)].any()
     plain = talker_gains(room, auto.separate(room.mix, room.rate)).mean()
-    assert gains(room.mix, room.references, quiet[46080:]).mean() > plain - 1
+    assert gains(room.mix, room.references, quiet[silence:]).mean() > plain - 1
 
 
 @pytest.mark.parametrize("gaps", [{64000: 1_120_037}, {0: 4000, 40000: 1700, 40500: 5000, 128000: 9000}])
@@ -176,6 +178,16 @@ def test_treble_is_kept_and_separated(rate, options):
             signal.sosfilt(passing, x, axis=0) for x in (room.references, match(room.references, result.sources))
         )
         assert (np.sum((found - wanted) ** 2, 0) < 0.1 * np.sum(wanted**2, 0)).all()
+
+
+def test_most_of_the_treble_of_a_hiss_is_kept_from_the_talkers():
+    room = scene(2, 6, rate=48000)
+    hiss = np.random.default_rng(0).normal(size=room.mix.shape) * room.mix.std()
+    hiss[np.arange(len(hiss)) % 96000 < 84000] = 0  # a quarter of a second in every two
+    passing = signal.butter(8, 12000, "high", fs=room.rate, output="sos")  # above the voices
+    found = auto.separate(np.float32(room.mix + hiss), room.rate).sources
+    left, whole = (np.sum(signal.sosfilt(passing, x, axis=0) ** 2) for x in (found, hiss[:, 0]))
+    assert left < 0.3 * whole
 
 
 def test_processed_channels_beside_an_array_are_left_out():

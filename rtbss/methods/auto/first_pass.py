@@ -22,6 +22,7 @@ _LATENCY_MS = 256  # of the engine: enough for its filters to look ahead, and fo
 _LAG = 0.3  # seconds by which the engine's tracks trail the truth
 _SETTLING = 5.0  # seconds: a source first seen by then may have sounded from the start, and passed for noise
 _BEFORE, _AFTER = 3.0, 1.5  # seconds around a sighting in which a source may sound; the engine notices late
+_UNNOTICED, _LEARNING = 1.5, 0.7  # seconds before and after a first sighting in which the engine loses speech
 _POSE_WIDTH = 0.16  # of the largest tdoas that the array hears: about 9 degrees
 _NARROWEST_POSE = 10e-6  # seconds; tracks are not much steadier
 _LEAST_SIGHTINGS = 6  # snapshots that make a pose: a second and a half of speech
@@ -34,6 +35,11 @@ class Sightings:
 
     times: np.ndarray
     tdoas: np.ndarray
+
+    @property
+    def arrival(self) -> tuple[float, float]:
+        """From when to when the source may have sounded before the engine had a good filter for it."""
+        return self.times[0] - _UNNOTICED, self.times[0] + _LEARNING
 
     def at(self, times: np.ndarray) -> np.ndarray:
         return np.column_stack([np.interp(times, self.times, tdoas) for tdoas in self.tdoas.T])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from rtbss.dsp.blur import blur_bins
-from rtbss.dsp.threads import WIDE, in_parallel, over_tiles
+from rtbss.dsp.threads import WIDE, over_tiles, together
 from rtbss.dsp.tiles import to_tiles
 from rtbss.inference.cacgmm import Cacgmm
 from rtbss.inference.permutation import best_order
@@ -27,12 +27,14 @@ from rtbss.inference.whitening import (
     weighted_covariances,
     whiten,
 )
+from rtbss.methods.auto.background import background
 from rtbss.methods.auto.first_pass import FirstPass
 from rtbss.methods.common.masks import put_in_order
 from rtbss.methods.common.options import Progress, no_progress
 from rtbss.methods.common.spectra import Spectra
+from rtbss.methods.common.speech import denoised
 
-_QUIET = 0.1  # of the guesses' power: the most that they may leave over, for a stretch to be clustered
+_QUIET = 0.1  # of the guesses' power: the most that they may leave over, for a stretch to count as free of noise
 _CLUSTERING_FRAME_MS = 384.0
 _STILL_FRAME_MS, _MOVING_FRAME_MS = 768.0, 384.0  # of the final model: as long as a room's response, if data allow
 _FEWEST_FRAMES, _SHORTEST_FRAME_MS = 20, 64  # a short recording gets shorter frames, to have this many end to end
@@ -40,17 +42,9 @@ _AMPLE_SECONDS = 25  # from which clustering has enough frames at half the overl
 _FIRST_BLUR, _LAST_BLUR, _NARROWING = 9, 5, 0.78  # in bins; a wide blur first holds neighbouring bins in one order
 _PULL = 0.1  # of the variances towards the guesses' in each round, if anyone moves: a pose has few frames of its own
 _LOSS_SECONDS, _SURE_SPEECH = 3, 0.5  # a stretch in which the guesses have this share of the power is speech
+_WORD_SECONDS = 0.6  # around a moment of speech
 _ABSENT = 0.05  # the gain on a guess where the engine did not hear its source
 _LEAST_SHARE = 1e-4  # from which the model can still bring back speech that the engine missed
-
-
-def _foreground(power: np.ndarray) -> np.ndarray:
-    """(tiles, frames, 1, LANES): a mask that is low in bins that are steady, and at points near a bin's floor."""
-    heard = power[:, power.any((0, 2, 3))] if power.any() else power
-    eighth = heard.shape[1] // 8
-    floor = 7 * np.partition(heard, eighth, 1)[:, eighth, None]  # the mean, if the bin is steady Gaussian noise
-    steady = np.minimum(floor / (heard.mean(1, keepdims=True) + 1e-12), 1) ** 3
-    return 1 - np.clip(np.maximum(steady, 0.3 * floor / (floor + power + 1e-12)), 1e-3, 1 - 1e-3)
 
 
 class _Stage:
@@ -61,7 +55,7 @@ class _Stage:
         spectra = self._transform(audio, flatten=True)
         self.white, self.colour = whiten(spectra.tiles, MOST_COMPONENTS)
         self.spectra = replace(spectra, tiles=self.white)
-        self.foreground = cache(partial(_foreground, total_powers(spectra.tiles)[:, :, None]))
+        self.background = cache(partial(background, total_powers(spectra.tiles)))
 
     def powers(self, signals: np.ndarray) -> np.ndarray:
         """(tiles, frames, signals, LANES), on the scale of the mixture's."""
@@ -92,7 +86,7 @@ class Stretch:
         if len(self.audio) >= _FEWEST_FRAMES * _STILL_FRAME_MS / 1000 * self.rate:
             self.stage(_STILL_FRAME_MS)
             for frame_ms in _CLUSTERING_FRAME_MS, _CLUSTERING_FRAME_MS / 2:
-                self.stage(frame_ms, rough=True).foreground()
+                self.stage(frame_ms, rough=True).background()
 
 
 def _matches(masks: np.ndarray, model: np.ndarray) -> np.ndarray:
@@ -144,10 +138,28 @@ def _recluster(stretch: Stretch, first: FirstPass, frame_ms: float) -> np.ndarra
         mixture.fit_frames()
     put_in_order(masks, stage.spectra)
     order = best_order(np.sum(over_tiles(_matches, (masks, guessed), least=WIDE), 0))
-    masks *= stage.foreground() * (speech**2 / stage.spectra.frames)
+    masks *= (1 - stage.background()[:, :, None]) * (speech**2 / stage.spectra.frames)
     # The mixture is white, so a source's share of its covariance is that source's Wiener filter.
     filters = by_bin(stage.colour)[:, None, :1] @ to_matrices(weighted_covariances(stage.white, masks))
     return stage.spectra.audio(transform(stage.white, by_tile(filters[:, order, 0])))
+
+
+def _missed_speech(rest: np.ndarray, first: FirstPass, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """Split what the engine left over: each talker's first words (samples, sources), and what is not speech at all.
+
+    Where there is little noise, missed speech would be most of what the model's last class starts from. That class
+    would learn a talker's place, and take some of their voice throughout.
+    """
+    speech, speaking = denoised(rest, rate)
+    words, other, ones = np.zeros_like(first.guesses), rest - speech, np.ones(len(first.ids), np.float32)
+    noise = np.median([part @ part / len(part) for part in np.array_split(other, -(-len(other) // rate))])
+    for n, seen in enumerate(first.sightings):
+        span = slice(*(max(round(time * rate), 0) for time in seen.arrival))
+        if len(own := rest[span]):
+            near = maximum_filter1d(speaking[span], round(_WORD_SECONDS * rate))
+            words[span, n] = near * max(1 - noise / (own @ own / len(own) + 1e-30), 0)
+    taken = words @ ones
+    return words * (rest / np.maximum(taken, 1))[:, None], other * np.maximum(1 - taken, 0)
 
 
 def refine(
@@ -161,17 +173,19 @@ def refine(
     presence = first.presence(np.arange(0, len(audio), step) / rate)
     seconds = np.count_nonzero(audio[::step, 0] * presence.max(1)) * step / rate
     affordable = max(1000 * seconds / _FEWEST_FRAMES, _SHORTEST_FRAME_MS)
-    guesses, ones = first.guesses, np.ones(count, np.float32)
-    heard = guesses @ ones
-    if count > 1 and not first.moving and (audio[:, 0] - heard).var() < _QUIET * heard.var():
-        # The engine and each frame length swap a few bands. In the mean, the model can tell which was right.
+    ones, gates = np.ones(count, np.float32), np.maximum(presence, _ABSENT).repeat(step, 0)[: len(audio)]
+    heard, guesses = first.guesses @ ones, first.guesses * gates
+    rest = other = audio[:, 0] - guesses @ ones
+    if count > 1 and (audio[:, 0] - heard).var() < _QUIET * heard.var():
         longer = min(affordable, _CLUSTERING_FRAME_MS)
-        guesses = (guesses + sum(in_parallel(partial(_recluster, stretch, first), (longer / 2, longer)))) / 3
-    guesses = guesses * np.maximum(presence, _ABSENT).repeat(step, 0)[: len(audio)]
+        clusterings = [] if first.moving else [partial(_recluster, stretch, first, ms) for ms in (longer, longer / 2)]
+        *clustered, (first_words, other) = together(*clusterings, partial(_missed_speech, rest, first, rate))
+        # The engine and each frame length swap a few bands. In the mean, the model can tell which was right.
+        guesses = (guesses + first_words + gates * sum(clustered)) / (1 + len(clustered))
     stage = stretch.stage(min(affordable, _MOVING_FRAME_MS if first.moving else _STILL_FRAME_MS))
 
     def fit(held: bool, progress: Progress) -> np.ndarray:
-        masks = stage.powers(np.vstack([guesses.T, audio[:, 0] - guesses @ ones]).T)
+        masks = stage.powers(np.vstack([guesses.T, rest if held else other]).T)
         over_tiles(_first_masks, (masks,))
         model, moving = PosedGaussian(stage.white, masks, first.poses(stage.spectra.times)), first.moving
         guessed = blur_bins(model.variances, _LAST_BLUR) if moving or held else masks[:0]
