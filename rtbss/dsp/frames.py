@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from rocket_fft import c2r, r2c
 
-from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.jit import inline, kernel, subroutine
 from rtbss.dsp.simd.lanes import LANES
 
 _UNSCALED: Any = np.float32(1)
 _ROWS = np.ones(1, np.uint64)  # the axis that is transformed
 
 
-@inline
+@subroutine
 def forward(frames: np.ndarray, spectrum: np.ndarray) -> None:
     """The FFT of each row of `frames`, into the first bins of `spectrum`."""
     r2c(frames, spectrum[:, : frames.shape[1] // 2 + 1], _ROWS, True, _UNSCALED, 1)
@@ -24,7 +24,7 @@ def backward(spectrum: np.ndarray, frames: np.ndarray) -> None:
     c2r(spectrum[:, : frames.shape[1] // 2 + 1], frames, _ROWS, False, _UNSCALED, 1)
 
 
-@inline
+@subroutine
 def scatter_bins(spectrum: np.ndarray, tiles: np.ndarray, index: int) -> None:
     """Copy complex (rows, bins) into `tiles`[:, index], of (tiles, frames, rows, 2, LANES). Later bins are cut."""
     for row in range(spectrum.shape[0]):
@@ -57,6 +57,25 @@ def transform_frame(samples: np.ndarray, end: int, window: np.ndarray, frame: np
 
 
 @kernel
+def _transform_frames(
+    samples: np.ndarray,
+    ends: np.ndarray,
+    window: np.ndarray,
+    spectra: np.ndarray,
+    indices: np.ndarray,
+    frame: np.ndarray,
+    spectrum: np.ndarray,
+) -> None:
+    for t in range(len(ends)):
+        transform_frame(samples, ends[t], window, frame, spectrum)
+        scatter_bins(spectrum, spectra, indices[t])
+
+
+def frame_scratch(rows: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Room for frames of `size` samples, and for their spectra in whole tiles."""
+    return np.empty((rows, size), np.float32), np.zeros((rows, size // 2 + LANES), np.complex64)
+
+
 def transform_frames(
     samples: np.ndarray, ends: np.ndarray, window: np.ndarray, spectra: np.ndarray, indices: np.ndarray
 ) -> None:
@@ -65,10 +84,4 @@ def transform_frames(
     `spectra` is (tiles, frames, channels, 2, LANES). Each frame is transformed alone, so that its bits do not
     depend on how many are asked for.
     """
-    channels, size = samples.shape[0], len(window)
-    frame = np.empty((channels, size), np.float32)
-    spectrum = np.empty((channels, size // 2 + LANES), np.complex64)
-    spectrum[:, size // 2 :] = 0
-    for t in range(len(ends)):
-        transform_frame(samples, ends[t], window, frame, spectrum)
-        scatter_bins(spectrum, spectra, indices[t])
+    _transform_frames(samples, ends, window, spectra, indices, *frame_scratch(len(samples), len(window)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from rtbss.dsp.frames import forward, scatter_bins
 from rtbss.dsp.simd.jit import inline
-from rtbss.dsp.simd.lanes import LANES, Lanes, pair
+from rtbss.dsp.simd.lanes import Lanes, pair
 from rtbss.dsp.simd.views import View
 from rtbss.dsp.stft import hann
 
@@ -50,16 +50,22 @@ def causal_window(hop: int, lead: int, taps: int, length: int) -> np.ndarray:
 
 
 @inline
-def partition(impulse: np.ndarray, lead: int, windows: np.ndarray, taps: np.ndarray, row: int) -> None:
+def partition(
+    impulse: np.ndarray,
+    lead: int,
+    windows: np.ndarray,
+    taps: np.ndarray,
+    row: int,
+    scratch: tuple[np.ndarray, np.ndarray],
+) -> None:
     """Turn one output's `impulse` responses (M, length), whose negative lags wrap round, into its subband taps.
 
     `taps` is (short tiles, rows * partitions, M, 2, LANES); partition `lead` is the one at lag zero.
+    `scratch` is a `frame_scratch` for short frames.
     """
     channels, length = impulse.shape
     partitions, size = windows.shape
-    half = size // 2
-    piece = np.empty((channels, size), np.float32)
-    short = np.zeros((channels, half + LANES), np.complex64)
+    half, (piece, short) = size // 2, scratch
     for p in range(partitions):
         for side in range(2):  # lags before the partition's centre wrap round to the frame's second half
             first = (p - lead + side - 1) * half

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.dsp.simd.jit import inline
+from rtbss.dsp.simd.jit import inline, subroutine
 from rtbss.dsp.simd.lanes import LANES, Lanes, exp, maximum, splat, total
 from rtbss.dsp.simd.shuffles import low_half
 from rtbss.dsp.simd.views import View, real_scratch, reals
@@ -79,7 +79,7 @@ def sigmoid(x: Lanes) -> Lanes:
     return 1.0 / (1.0 + exp(0.0 - x))
 
 
-@inline
+@subroutine
 def _dense(weights: View, inputs: np.ndarray, out: View) -> None:
     count = weights.shape[1] - 1
     for block in range(weights.shape[0]):
@@ -112,7 +112,7 @@ def _layer(weights: np.ndarray, inputs: View, out: View, least: float) -> None:
             out[unit, tile] = maximum(out[unit, tile], least)
 
 
-@inline
+@subroutine
 def advance(network: Network, features: np.ndarray, state: np.ndarray, logits: View, odds: np.ndarray) -> None:
     """One frame. Writes the bands' `logits` (outputs, BAND_TILES), and the frame's as `odds`.
 

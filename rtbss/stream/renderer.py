@@ -5,12 +5,13 @@ speech presence, while someone speaks and no track claims it.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from rtbss.dsp.frames import backward, forward, scatter_bins, transform_frame
-from rtbss.dsp.simd.jit import inline, kernel
+from rtbss.dsp.simd.jit import inline, kernel, specialised, subroutine
 from rtbss.dsp.simd.lanes import LANES, Lanes, abs2, cis, conj, pair, sqrt
 from rtbss.dsp.simd.views import View, complex_scratch, complexes, reals
 from rtbss.dsp.stft import hann
@@ -92,7 +93,7 @@ def _analyse(
     scatter_bins(spectrum, signals.ring, index)
 
 
-@inline
+@subroutine
 def _filter(
     frames: View,
     newest: int,
@@ -238,7 +239,7 @@ def _render(
                     _to_bins(talkers.gains[k, basis].reshape(-1), signals.bands, signals.gains[k, basis].reshape(-1))
             _await_newcomer(signals, log, row, columns)
 
-        sounding = 0
+        sounding = np.int64(0)
         for reference in range(references):
             if reference:
                 linear = complexes(work.linear)
@@ -317,6 +318,7 @@ class Renderer:
         )
         self.presence = Presence(rate, framing.onset_frame, framing.onset_tiles, steps)
         self._shape = (framing.step // framing.hop, framing.taps, framing.lead)
+        self._kernel: Callable[..., None] | None = None
         self._offset_step = 1 - math.exp(-framing.hop / rate / _OFFSET_SECONDS)
 
     def switch_on(self, column: int, tdoa: np.ndarray, mode: int) -> None:
@@ -336,9 +338,14 @@ class Renderer:
         signals.bins[column] = signals.gains[column] = signals.tails.reshape(len(signals.modes), -1)[column] = 0
 
     def process(self, samples: np.ndarray, end: int, clock: int, hops: int, out: np.ndarray, start: int) -> None:
-        """Render `hops` frames into `out`[:, start:]. The first ends at `end` in `samples`, and at hop `clock`."""
+        """Render `hops` frames into `out`[:, start:]. The first ends at `end` in `samples`, and at hop `clock`.
+
+        Both arrays must be C-contiguous float32.
+        """
         model, presence = self._model, self.presence
-        _render(
+        arguments = (
             samples, end, clock, hops, self._shape, self._offset_step, self.signals, self._work, presence.network,
             presence.listener, model.network, model.talkers, model.log, out, start,
         )  # fmt: skip
+        self._kernel = self._kernel or specialised(_render, *arguments)
+        self._kernel(*arguments)

@@ -11,7 +11,7 @@ Q is P smoothed over frequency, which makes the cut nearly a projection in its m
 
 import numpy as np
 
-from rtbss.dsp.frames import backward, forward, scatter_bins
+from rtbss.dsp.frames import backward, forward, frame_scratch, scatter_bins
 from rtbss.dsp.hermitian import add_scaled, cholesky, entry, multiply, solve
 from rtbss.dsp.simd.jit import kernel
 from rtbss.dsp.simd.lanes import LANES, conj, maximum, splat, total
@@ -106,15 +106,16 @@ def realise(
     leak: float,
     lead: int,
     windows: np.ndarray,
+    long_scratch: tuple[np.ndarray, np.ndarray],
+    short_scratch: tuple[np.ndarray, np.ndarray],
     taps: np.ndarray,
 ) -> None:
     """Cut one filter to the lags of `window`, and write its subband `taps`, and its z and u in `memory`."""
     channels, length = filters.shape[2], len(window)
-    spectrum, impulse = (
-        np.zeros((channels, length // 2 + LANES), np.complex64),
-        np.empty((channels, length), np.float32),
-    )
+    impulse, spectrum = long_scratch
     for m in range(channels):
+        for n in range(len(filters) * LANES, spectrum.shape[1]):
+            spectrum[m, n] = 0
         for tile in range(len(filters)):
             for lane in range(LANES):
                 parts = filters[tile, reference, m]
@@ -123,7 +124,7 @@ def realise(
     for m in range(channels):
         for n in range(length):
             impulse[m, n] *= window[n]
-    partition(impulse, lead, windows, taps, reference)
+    partition(impulse, lead, windows, taps, reference, short_scratch)
     forward(impulse, spectrum)
     references, states, whole = filters.shape[1], complexes(memory), complexes(filters)
     scatter_bins(spectrum, memory.reshape(len(memory), 2 * references, channels, 2, LANES), reference)
@@ -143,6 +144,7 @@ class FilterDesigner:
         self._filters = zeros(framing.learned_tiles, references, size, 2, LANES)
         self._window = causal_window(framing.hop, framing.lead, framing.taps, framing.long_frame) / framing.long_frame
         self._windows = partition_windows(framing.hop, framing.taps)
+        self._scratch = frame_scratch(size, framing.long_frame), frame_scratch(size, self._windows.shape[1])
 
     def start(self, column: int) -> None:
         self._begun[column] = False
@@ -156,5 +158,5 @@ class FilterDesigner:
 
     def realise(self, column: int, reference: int, taps: np.ndarray) -> None:
         shape = (self._window, self._tuning.causal_leak, self._framing.lead, self._windows)
-        realise(self._filters, self._memory[column], reference, *shape, taps)
+        realise(self._filters, self._memory[column], reference, *shape, *self._scratch, taps)
         self._begun[column] = True

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rtbss.dsp.simd.jit import kernel
+from rtbss.dsp.simd.views import array_scratch
 from rtbss.spatial.directions import DoaEstimator
 from rtbss.tracking.constants import Constants
 from rtbss.tracking.detections import (
@@ -24,7 +25,7 @@ from rtbss.tracking.detections import (
 def _best_cluster(pending: np.ndarray, width: float, worth: float, best: np.ndarray) -> float:
     """Put in `best` the strongest cluster, and return its score. Evidence that is not speech counts `worth` times."""
     end, highest = (TDOA + pending.shape[1]) // 2, 0.0
-    cluster = np.empty(pending.shape[1])
+    cluster = array_scratch(pending.shape[1])
     for centre in range(len(pending)):
         for column in range(len(cluster)):
             cluster[column] = 0.0

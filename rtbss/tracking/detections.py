@@ -46,12 +46,15 @@ def tdoa_distance(tdoa: np.ndarray, centre: np.ndarray) -> float:
 
 
 @kernel
-def tdoa_distances(tdoas: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """The `tdoa_distance` of each row of `tdoas` from each row of `centres`."""
-    out = np.empty((len(tdoas), len(centres)))
+def _tdoa_distances(tdoas: np.ndarray, centres: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(tdoas)):
         for j in range(len(centres)):
             out[i, j] = tdoa_distance(tdoas[i], centres[j])
+
+
+def tdoa_distances(tdoas: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The `tdoa_distance` of each row of `tdoas` from each row of `centres`."""
+    _tdoa_distances(tdoas, centres, out := np.empty((len(tdoas), len(centres))))
     return out
 
 
@@ -67,13 +70,18 @@ def owner_of(tdoa: np.ndarray, centres: np.ndarray, gates: np.ndarray) -> int:
 
 
 @kernel
-def associate(detections: np.ndarray, centres: np.ndarray, gates: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """Add each detection to the cluster of its owner among `centres`. Returns which have no owner."""
-    unassociated = np.zeros(len(detections), np.bool_)
+def associate(detections: np.ndarray, centres: np.ndarray, gates: np.ndarray, clusters: np.ndarray) -> int:
+    """Add each detection to the cluster of its owner among `centres`.
+
+    Those with no owner are moved to the front of `detections`. Returns their number.
+    """
+    unassociated = 0
     for n in range(len(detections)):
         owner = owner_of(detections[n, TDOA:], centres, gates)
         if owner < 0:
-            unassociated[n] = True
+            for column in range(detections.shape[1]):
+                detections[unassociated, column] = detections[n, column]
+            unassociated += 1
         else:
             absorb(clusters[owner], detections[n])
     return unassociated

@@ -11,7 +11,7 @@ import numpy as np
 from rtbss.dsp.frames import backward, gather_bins, transform_frames
 from rtbss.dsp.simd.jit import inline, kernel
 from rtbss.dsp.simd.lanes import LANES, Lanes, abs2, cis, conj, exp, log, minimum, pair, splat, total
-from rtbss.dsp.simd.views import View, complex_scratch, complexes, real_scratch, reals
+from rtbss.dsp.simd.views import View, array_scratch, complex_scratch, complexes, real_scratch, reals
 from rtbss.dsp.stft import hann
 from rtbss.dsp.tiles import to_tiles, zeros
 from rtbss.speech.bands import BANDS, band_of
@@ -175,7 +175,7 @@ def _find_detections(
     frames, angular, states = complexes(spectra), reals(frequencies), reals(state)
     (tiles, count, size), sources = frames.shape, len(known)
     phases, cues = complex_scratch((tiles, size)), real_scratch((tiles, CUES + 2))
-    parts, bins, shares = real_scratch((sources + 1, tiles)), np.empty(sources), np.empty(sources)
+    parts, bins, shares = real_scratch((sources + 1, tiles)), array_scratch(sources), array_scratch(sources)
     found = 0
     for t in range(count):
         shadow[0] = shadow[0] * math.exp(-hop / _SHADOW_SECONDS) + TINY
@@ -206,7 +206,7 @@ def _find_detections(
                     if tdoa_distance(tdoas, known[start]) < _DRIFT:
                         shadow[0] = max(shadow[0], detection[EVIDENCE])
                         break
-                    _leave_out(parts, shares, -1, cues)  # it has slid to another sound, which must beat all
+                    _leave_out(parts, shares, np.int64(-1), cues)  # it has slid to another sound, which must beat all
             owner = owner_of(tdoas, known, gates)
             detection[EVIDENCE] = min(detection[EVIDENCE] - _SHADOW * shadow[0] * (owner < 0), _MOST_EVIDENCE)
             if detection[EVIDENCE] > 0:

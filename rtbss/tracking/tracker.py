@@ -86,9 +86,9 @@ class Tracker:
         self.gates = np.array([track.trajectory.tdoa for track in self.tracks]).reshape(-1, size), np.array(gates)
 
     def detect(self, detections: np.ndarray, now: float, births: bool = True) -> None:
-        """Give `detections` to their tracks. If `births` are allowed, the others may start a tentative one."""
+        """Use up `detections` on their tracks. If `births` are allowed, the others may start a tentative one."""
         before = self._gathered[:, EVIDENCE].tolist()
-        unassociated = detections[associate(detections, *self.gates, self._gathered)]
+        unassociated = detections[: associate(detections, *self.gates, self._gathered)]
         for track, old, new in zip(self.tracks, before, self._gathered[:, EVIDENCE].tolist(), strict=True):
             track.fresh_evidence, track.evidence = new - old, track.evidence + new - old
         self._keep_up(now)

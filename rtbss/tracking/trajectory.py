@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from rtbss.dsp.simd.jit import kernel
-from rtbss.inference.gp import predict
+from rtbss.dsp.simd.views import array_scratch
+from rtbss.inference.gp import predict_into
 from rtbss.tracking.detections import LEAST_WIDTH, RELATIVE_WIDTH
 
 LEAST_UNIT = 62.5e-6  # seconds: 2 cm of air
@@ -29,15 +30,15 @@ def _infer(history: np.ndarray, when: float, out: np.ndarray) -> None:
     """
     seen, series = history.shape[0], history.shape[1] - 2
     step = 0.25
-    times = np.empty(seen + 2)
-    targets = np.empty((seen, series))
+    times = array_scratch(seen + 2)
+    targets = array_scratch((seen, series))
     for i in range(seen):
         times[i] = history[i, 0]
         for s in range(series):
             targets[i, s] = history[i, 2 + s] - history[seen - 1, 2 + s]
     times[seen], times[seen + 1] = when, when - step
     noises = len(_NOISE_SCALES)
-    covariances = np.empty((len(_MOTIONS) * noises, seen + 2, seen + 2))
+    covariances = array_scratch((len(_MOTIONS) * noises, seen + 2, seen + 2))
     for motion in range(len(_MOTIONS)):
         for i in range(seen + 2):
             for j in range(i + 1):
@@ -46,7 +47,9 @@ def _infer(history: np.ndarray, when: float, out: np.ndarray) -> None:
                 for noise in range(noises):
                     own = _NOISE_SCALES[noise] * history[i, 1] if i == j and i < seen else 0.0
                     covariances[motion * noises + noise, i, j] = value + own
-    evidence, means, variances = predict(covariances, targets)
+    evidence, means = array_scratch(len(covariances)), array_scratch((len(covariances), 2, series))
+    variances, factor = array_scratch((len(covariances), 2)), array_scratch((seen + 2 + series, seen))
+    predict_into(covariances, targets, factor, evidence, means, variances)
     best = 0
     for c in range(len(evidence)):
         # The microphones' errors move together, so the series count as about one.

@@ -36,7 +36,7 @@ def test_detections_recover_delays_and_gains(rate):
 def test_a_known_source_clusters_its_detections_though_it_has_moved():
     clusters = no_detections(3, 2)
     known = (TDOAS * 1.08, np.ones(2))
-    assert not associate(find(bursts(16000, TDOAS[0]), known=known), *known, clusters).any()
+    assert not associate(find(bursts(16000, TDOAS[0]), known=known), *known, clusters)
     assert clusters[0, EVIDENCE] > 200
     assert clusters[1, EVIDENCE] == 0
     assert np.abs(tdoas_of(clusters)[0] - TDOAS[0]).max() * 16000 < 0.02

@@ -46,6 +46,19 @@ def kernel(function: Callable[..., Any]) -> Any:
         numba.config.CACHE_DIR = usual
 
 
+def specialised(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """A `kernel` for arguments of just these types, which it then takes on trust.
+
+    numba otherwise works out every argument's type at each call: 10 microseconds for sixty arrays.
+    """
+    return compiled.compile(tuple(map(numba.typeof, arguments)))
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a helper that only kernels call. LLVM inlines it there."""
     return _compile(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """As `inline`, for a large helper that a kernel calls in several places: it is made into machine code once."""
+    return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)

@@ -79,7 +79,8 @@ class _Borrow(AnalysisPass):
             if not isinstance(value, ir.Expr) or not counted(state.typemap[target.name]):
                 return False
             if value.op == "call":
-                return getattr(state.typemap[value.func.name], "typing_key", None) != "array.reshape"
+                called = getattr(state.typemap[value.func.name], "typing_key", None)
+                return getattr(called, "__name__", called) not in ("array.reshape", "array_scratch")
             return counted(state.typemap[value.index.name]) if value.op == "getitem" else value.op not in _VIEWING
 
         assignments = (one for block in state.func_ir.blocks.values() for one in block.find_insts(ir.Assign))
@@ -102,7 +103,7 @@ class Pipeline(Compiler):
 
     def define_pipelines(self) -> Any:
         state, passes = self.state, DefaultPassBuilder.define_nopython_pipeline(self.state)
-        library = _Helper if state.flags.forceinline else _Kernel
+        library = _Helper if state.flags.no_cpython_wrapper else _Kernel
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         # Kernels do no arithmetic on whole arrays, which is all that these rewrites speed up.

@@ -5,10 +5,12 @@
 `view.shape` leaves out the trailing axes. Indices are neither checked nor wrapped.
 
 A view borrows its memory. View the kernel's arguments only, never an array made inside it, which numba may
-free early. For working storage call `real_scratch` or `complex_scratch`, outside any loop.
+free early. For working storage call `real_scratch`, `complex_scratch` or `array_scratch`, outside any loop.
 """
 
 import operator
+from functools import reduce
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -150,3 +152,18 @@ def real_scratch(typing: Any, shape: Any) -> Any:
 def complex_scratch(typing: Any, shape: Any) -> Any:
     """As `real_scratch`, at 128 bytes an item."""
     return _scratch(shape, 2)
+
+
+@intrinsic
+def array_scratch(typing: Any, shape: Any) -> Any:
+    """As `real_scratch`, but a plain float64 array. `np.empty` takes a tenth of a second to compile for each use."""
+    array = types.Array(types.float64, 1 if isinstance(shape, types.Integer) else len(shape), "C")
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        extents, made = _integers(context, builder, shape, args[0]), context.make_array(array)(context, builder)
+        strides = list(accumulate(extents[:0:-1], builder.mul, initial=cgutils.intp_t(8)))
+        data = builder.alloca(ir.DoubleType(), size=reduce(builder.mul, extents))
+        context.populate_array(made, data=data, shape=extents, strides=strides[::-1], itemsize=8, meminfo=None)
+        return made._getvalue()
+
+    return array(shape), lower
