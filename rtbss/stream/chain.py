@@ -239,7 +239,9 @@ class Chain:
         """Do one hop's share of the learning, and let the tracker hear the latest verdicts on tracks with no person."""
         framing = self._framing
         for _ in range(self._pace):
-            if self._work and next(self._work[0], _DONE) is _DONE:
+            if not self._work:
+                break
+            if next(self._work[0], _DONE) is _DONE:
                 self._work.popleft()
         if learning and clock % framing.step == 0:
             odds = self._verdicts(clock)

@@ -46,7 +46,7 @@ class Learner:
 
     def steps(self, talkers: int) -> int:
         """How often `update` pauses at most, while so many sound."""
-        return (2 + talkers) * len(self.model.bands) + talkers * self._references + 3
+        return (2 + 3 * talkers) * len(self.model.bands) + talkers * self._references * self._framing.parts + 3
 
     def start(self, column: int, track: Track | None) -> None:
         """Give `column` to a new track, or to none. It is silent until `design` has run."""
@@ -110,11 +110,11 @@ class Learner:
         least = self._tuning.silent_weight
         others = [max(least, math.exp(-self._silence(t, now) / _PRESENCE_SECONDS)) if t else 0 for t in self.tracks]
         weights = np.array([1, *others], np.float32)
-        for band in self.model.bands:
+        for band in self._designer.stale_bands(column):
             yield
             self._designer.solve(column, band, weights)
         for reference in range(self._references):
-            yield
+            yield from [None] * self._framing.parts
             self._designer.realise(column, reference, self.renderer.signals.taps[column])
         mode = LINEAR if self._linear or track.kind == "sound" else MASKED
         self.renderer.switch_on(column, track.trajectory.tdoa, mode)

@@ -116,7 +116,7 @@ class Smoother:
         self._count += 1
         newest = self._count % len(self._sounded)
         self._sounded[newest] = False
-        self._moved[newest, 1:] = [bool(t and t.trajectory.speed_at(now) > self._tuning.smoothed_speed) for t in tracks]
+        self._moved[newest, 1:] = [bool(t and t.trajectory.speed_at(now) > self._tuning.walking_speed) for t in tracks]
         classes = np.array([0, *(column + 1 for column, track in enumerate(tracks) if track)])
         return self._smooth(samples, rows, end, classes) if learning else iter(())
 

@@ -33,16 +33,23 @@ from rtbss.tracking.track import Track
 
 _VOTING_HERTZ = (60, 2400)  # the bins that decide who sounds; with the treble, a bright voice outvotes a muffled one
 STALE_SECONDS = 6e-6  # of motion in the delays, after which a frame is not replayed
+_AIR_HERTZ = 8000  # above it lies two thirds of the work at 48 kHz, and little speech
 _USUAL_SECONDS = 2.4
 _UNSHADOWED = 1.2  # the most by which a source's bass differs from all sources', as a factor
 _RINGING_STEPS = round(0.1 / STEP_SECONDS)  # for which a room is taken to ring after speech
-_LARGE = 8  # microphones, beyond which only half as many bins are refined
+_LARGE = 8  # microphones, beyond which only half as many bins are refined, and the air gets fewer updates
 _NO_BOUNDS, _NO_FRAMES = np.zeros(0), np.zeros(0, np.int64)
 _NEWEST = np.arange(FRAMES_PER_SEGMENT)
 
 
 def _shaped(storage: np.ndarray, *shape: int) -> np.ndarray:
     return storage[: math.prod(shape)].reshape(shape)
+
+
+def _cut(start: int, stop: int, width: float) -> list[slice]:
+    count = max(round((stop - start) / (width or 1)), 1)
+    edges = np.unique(np.linspace(start, stop, count + 1).astype(int)).tolist()
+    return [*map(slice, edges, edges[1:])]
 
 
 class SpatialModel:
@@ -57,9 +64,15 @@ class SpatialModel:
         self._strength = tuning.prior_frames * (size / 4) ** tuning.prior_growth
         self._voting = slice(*(round(hertz / tile_hertz) for hertz in _VOTING_HERTZ))
         self.refined_tiles = refined = min(round(tuning.refined_hertz / (1 + (size > _LARGE)) / tile_hertz), tiles)
-        edges = np.linspace(0, refined, framing.parts + 1), np.linspace(refined, tiles, framing.parts + 1)
-        self._bass, self._treble = ([*map(slice, e, e[1:])] for e in (np.unique(e.astype(int)).tolist() for e in edges))
-        self.bands = self._bass + self._treble
+        air, width = min(round(_AIR_HERTZ / tile_hertz), tiles), (tiles - refined) / framing.parts
+        # The bass, the treble and the air above it, each cut into bands. One class in one band is a step of work.
+        self._registers = [
+            _cut(0, refined, refined / framing.parts),
+            _cut(refined, air, width),
+            _cut(air, tiles, width),
+        ]
+        self._learned_at = [0, 0, 0]  # the update in which each last learned
+        self.bands = self.bands_since(-1)
         self._ends = np.ascontiguousarray(band_of(history.hertz.reshape(-1, LANES)[:, [0, -1]]))
         self._ramp = to_tiles(np.linspace(0, 1, LANES))
         self._window = hann(round(framing.long_frame / framing.step))[1:] ** 2  # of a long frame, over the short ones
@@ -80,7 +93,7 @@ class SpatialModel:
         self._scratch = zeros(2, classes, size**2, LANES)
         self.classes, self._evidence = np.zeros(1, np.int64), zeros(tiles, 2, FRAMES_PER_SEGMENT, 1, LANES)
         self._weights, self._bands_in_hand = np.ones((FRAMES_PER_SEGMENT, 1), np.float32), self.bands
-        self._speed, self._settled, self._updates = 0.0, False, 0
+        self._speed, self._settled, self.updates, self._depth = 0.0, False, 0, 3
         self._learned, self._tdoas = self.classes, zeros(classes, size)  # the classes, and TDOAs, when last learned
         self.assume_field(np.zeros((size, 3)), 1.0)
 
@@ -146,6 +159,7 @@ class SpatialModel:
         """The masks and ARD gains of the newest frames, among the background and the sounding `tracks`, by class.
 
         Once these are `settled`, the treble is looked at in every other update, unless `every_bin` is wanted.
+        A large array looks at the air half as often as at the treble, while nobody walks.
         """
         history, tuning, log = self.history, self._tuning, self._speech.log
         self.classes = classes = np.array([0, *tracks])
@@ -154,7 +168,10 @@ class SpatialModel:
             self._read_path(k, track)
         self._rates[classes, MOTION_FADE] = np.multiply(speeds, tuning.motion_forgetting * self._seconds)
         self._speed, self._settled = max(speeds), settled
-        self._bands_in_hand = self._bass if self._settled and self._updates % 2 else self.bands
+        treble = 2 if settled else 1
+        air = 2 * treble if self._size > _LARGE and self._speed < tuning.walking_speed else treble
+        self._depth = 1 + (self.updates % treble == 0) + (self.updates % air == 0)  # of registers
+        self._bands_in_hand = [band for bands in self._registers[: self._depth] for band in bands]
         priors = zeros(FRAMES_PER_SEGMENT, len(classes) + 1, BAND_TILES, LANES)
         steps, doubt = history.steps[history.newest], tuning.presence_doubt
         class_priors(log.presence, log.odds, steps, self._window, classes, self._voiced, doubt, priors)
@@ -162,7 +179,7 @@ class SpatialModel:
         self._evidence = _shaped(self._storage, len(self._diffuse), 2, FRAMES_PER_SEGMENT, len(classes), LANES)
         tiled = (history.spectra, history.angular, self._ends, self._diffuse, self.scatters, self._evidence)
         for band in self.bands if every_bin else self._bands_in_hand:
-            yield
+            yield from [None] * len(classes)
             likelihoods(
                 *(a[band] for a in tiled), self._ramp, history.newest, classes, self._priors, self._paths,
                 tuning.prior_blur, self._strength,
@@ -176,6 +193,12 @@ class SpatialModel:
         self.relevances[:] = 0
         self.relevances[classes] = gains / gains.sum()
 
+    def bands_since(self, update: int) -> list[slice]:
+        """Those that have learned anything after so many `updates`."""
+        return [
+            band for bands, at in zip(self._registers, self._learned_at, strict=True) if at > update for band in bands
+        ]
+
     def masks(self, tiles: int, learned: bool) -> np.ndarray:
         """The posteriors of the newest frames: (tiles, frames, `classes`, LANES)."""
         found = self._evidence[:tiles, 0].copy()
@@ -188,7 +211,8 @@ class SpatialModel:
         In those rows, the segment ends at `end`.
         """
         history, tuning, classes, frames = self.history, self._tuning, self.classes, self.history.newest
-        self._learned, self._updates = classes, self._updates + 1
+        self._learned, self.updates = classes, self.updates + 1
+        self._learned_at[: self._depth] = [self.updates] * self._depth
         self._shifts[classes] = self._paths[classes, 0] - self._tdoas[classes]
         self._tdoas[classes] = self._paths[classes, 0]
         self._age()
@@ -205,7 +229,7 @@ class SpatialModel:
         pauses = self._speech.pauses(classes[1:] - 1, history.steps[frames], len(self._window) + _RINGING_STEPS)
         pauses *= self._voiced[classes[1:]].all()  # a sound with a track of its own is no background
         for band in self._bands_in_hand:
-            yield
+            yield from [None] * len(classes)
             spectra, angular, evidence = history.spectra[band], history.angular[band], self._evidence[band]
             accumulate(
                 spectra, angular, self._ends[band], self.scatters[band], evidence, self._ramp, frames, classes,

@@ -27,6 +27,9 @@ class Tuning:
     birth_doubt_seconds: float = 5.0  # a birth discards most of a model younger than this
     balance: float = 0.45  # a soft talker's masks gain (loudest's share / own) ** (this * talkers, up to 4)
     motion_forgetting: float = 10.0  # for each radian by which a bin's phase has moved
+    walking_speed: float = (
+        15e-6  # seconds of delay a second, above which a talker is not smoothed, nor any band skipped
+    )
 
     # ARD
     ard: bool = True
@@ -51,7 +54,6 @@ class Tuning:
 
     # The smoother
     smoothed_hertz: float = 8000.0
-    smoothed_speed: float = 15e-6  # seconds of delay a second, above which a talker is left to the renderer
     smoothing_seconds: float = 16.0  # its memory
     smoothing_replays: int = 24
     smoothing_rounds: int = 3  # in the refined band, on four microphones

@@ -134,29 +134,32 @@ def realise(
 
 
 class FilterDesigner:
-    """Call `solve` for every band, then `realise` for every reference."""
+    """Call `solve` for each of the `stale_bands`, then `realise` for every reference."""
 
     def __init__(self, framing: Framing, model: SpatialModel, references: int, tuning: Tuning) -> None:
         self._framing, self._model, self._tuning = framing, model, tuning
         size, columns = model.history.spectra.shape[2], len(model.counts) - 1
         self._memory = zeros(columns, model.refined_tiles, 2, references, size, 2, LANES)
-        self._begun = [False] * columns
-        self._filters = zeros(framing.learned_tiles, references, size, 2, LANES)
+        self._designed_at = [-1] * columns  # in the model's updates
+        self._filters = zeros(columns, framing.learned_tiles, references, size, 2, LANES)
         self._window = causal_window(framing.hop, framing.lead, framing.taps, framing.long_frame) / framing.long_frame
         self._windows = partition_windows(framing.hop, framing.taps)
         self._scratch = frame_scratch(size, framing.long_frame), frame_scratch(size, self._windows.shape[1])
 
     def start(self, column: int) -> None:
-        self._begun[column] = False
+        self._designed_at[column] = -1
+
+    def stale_bands(self, column: int) -> list[slice]:
+        return self._model.bands_since(self._designed_at[column])
 
     def solve(self, column: int, band: slice, weights: np.ndarray) -> None:
         """`weights` (all classes,) is how much each other class must be cancelled."""
         model, tuning = self._model, self._tuning
-        tiled = (model.covariances, model.powers, model.weighted, self._memory[column], self._filters)
-        settings = (tuning.filter_prior, tuning.ica, tuning.causal_pull * self._begun[column])
+        tiled = (model.covariances, model.powers, model.weighted, self._memory[column], self._filters[column])
+        settings = (tuning.filter_prior, tuning.ica, tuning.causal_pull * (self._designed_at[column] >= 0))
         wiener_filters(*(a[band] for a in tiled), column + 1, weights, model.counts, *settings)
 
     def realise(self, column: int, reference: int, taps: np.ndarray) -> None:
         shape = (self._window, self._tuning.causal_leak, self._framing.lead, self._windows)
-        realise(self._filters, self._memory[column], reference, *shape, *self._scratch, taps)
-        self._begun[column] = True
+        realise(self._filters[column], self._memory[column], reference, *shape, *self._scratch, taps)
+        self._designed_at[column] = self._model.updates

@@ -32,7 +32,7 @@ from rtbss.stream.separator import warm_up
 
 warm_up(dereverb=False, playback=False, latency_ms=32)
 counts = rtsys.get_allocation_stats()
-print(counts.alloc, counts.free)
+print(counts.mi_alloc, counts.mi_free)
 """
 
 

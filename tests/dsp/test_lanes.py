@@ -2,7 +2,7 @@ import numpy as np
 
 from rtbss.dsp.simd.jit import kernel
 from rtbss.dsp.simd.lanes import abs2, conj, exp, log, maximum, minimum, sqrt, total, where_above
-from rtbss.dsp.simd.views import complexes, reals
+from rtbss.dsp.simd.views import array_scratch, complexes, reals
 from rtbss.dsp.tiles import from_complex_tiles, from_tiles, to_tiles, zeros
 
 
@@ -44,3 +44,16 @@ def test_complex_arithmetic_matches_numpy_on_a_ragged_tile():
     complex_arithmetic(to_tiles(z), results)
     expected = (2 - a * b.conj()) / (abs(b) ** 2 + 1) + a.imag * b
     np.testing.assert_allclose(from_complex_tiles(results, 37), expected, atol=1e-5)
+
+
+@kernel
+def fill_scratch(out):
+    scratch = array_scratch(out.shape)
+    for index, _ in np.ndenumerate(scratch):
+        scratch[index] = 100 * index[0] + 10 * index[1] + index[2]
+    out[:] = scratch[:, ::-1]
+
+
+def test_an_array_on_the_stack_has_its_shape_and_strides():
+    fill_scratch(out := np.zeros((2, 3, 5)))
+    assert np.array_equal(out[:, ::-1], np.tensordot([100, 10, 1], np.indices(out.shape), 1))
