@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rtbss.dsp.floor import FLOOR_STATE, track_floor
-from rtbss.dsp.frames import transform_frames
+from rtbss.dsp.frames import frame_scratch, transform_frames
 from rtbss.dsp.simd.jit import kernel
 from rtbss.dsp.simd.views import reals
 from rtbss.dsp.stft import hann
@@ -33,7 +33,10 @@ def test_subband_filtering_equals_convolution(rate, latency_ms):
     renderer, length = Renderer(framing, 3, 1, SpeechModel(1, 1)), framing.long_frame
     filters, window = to_tiles(np.fft.rfft(responses, length)[None, :, :-1]), np.full(length, 1 / length, np.float32)
     windows = partition_windows(hop, framing.taps)
-    realise(filters, zeros(0, 2, 1, 3, 2, 16), 0, window, 0.0, framing.lead, windows, renderer.signals.taps[0])
+    scratch = frame_scratch(3, length), frame_scratch(3, 4 * hop)
+    realise(
+        filters, zeros(0, 2, 1, 3, 2, 16), 0, window, 0.0, framing.lead, windows, *scratch, renderer.signals.taps[0]
+    )
     renderer.switch_on(0, np.zeros(3), LINEAR)
     out = np.zeros((2, (hops + 1) * hop), np.float32)
     renderer.process(samples, 4 * hop, 1, hops, out, hop)
