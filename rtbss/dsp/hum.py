@@ -6,6 +6,8 @@ A notch would take speech with it. So each tone's amplitude is measured, mostly 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from rtbss.dsp.threads import in_parallel
+
 BLOCK_SECONDS = 0.1  # whole periods of every tone, so that none leaks into another
 TONES = np.union1d(50 * np.arange(11), 60 * np.arange(9))  # Hz
 MAINS_ERROR = 0.004  # how far the mains may be from its nominal frequency
@@ -25,7 +27,7 @@ def without_hum(audio: np.ndarray, rate: int) -> np.ndarray:
     offsets = (np.arange(size) - (size - 1) / 2) / rate  # seconds from a block's middle
     times = np.arange(len(blocks) + 1) * size / rate  # one more, for the samples left over
     turns = 2 * np.pi * np.outer(TONES, offsets)
-    cosine, sine = (np.float32(wave(turns) / size) @ blocks for wave in (np.cos, np.sin))
+    cosine, sine = in_parallel(lambda wave: np.float32(wave(turns) / size) @ blocks, (np.cos, np.sin))
     hum = None
     for tone, measured in zip(TONES, (cosine - 1j * sine).swapaxes(0, 1), strict=True):
         hertz = _frequency(tone, measured, times[:-1])

@@ -35,8 +35,8 @@ def thread_count() -> int:
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """`process` is only a key: a forked child inherits the pool without its threads."""
-    return ThreadPoolExecutor(threads, "rtbss")
+    """The caller is one of the `threads`. `process` is only a key: a forked child inherits a pool with no threads."""
+    return ThreadPoolExecutor(threads - 1, "rtbss")
 
 
 def together(*tasks: Callable[[], Any]) -> list[Any]:

@@ -7,7 +7,7 @@ a microphone each to `without_bleed`, and coincident microphones to `by_gain`.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Annotated
 
 import numpy as np
@@ -33,6 +33,7 @@ from rtbss.spatial.coincidence import DELAYED, excerpts, imaginary_coherence
 
 Rounds = Annotated[int, "Rounds of the final model; more gain a little in quiet rooms"]
 ChunkSeconds = Annotated[float, "Longest stretch that is refined at once; memory grows with it"]
+_Way = tuple[Callable[[np.ndarray], Separation], str]  # how to separate a chunk, and a line for the user
 _LONGEST_BY_TIMBRE = 600  # seconds of a single channel that go to `nmf` unasked
 
 
@@ -52,29 +53,29 @@ def _one_channel(audio: Reader, settings: Settings, seed: int, progress: Progres
     return with_tracks(as_piece(result, samples[:, 0]), tracks, audio.rate, notes)
 
 
-def _without_delays(
-    audio: Reader, rate: int, settings: Settings, owners: dict[int, float], seed: int
-) -> tuple[Callable[[np.ndarray], Separation], str] | None:
-    """If levels tell the sources apart better than delays do: how to separate a chunk, and a line for the user.
-
-    The chunks are at `rate`; `audio` may have been lowered from that.
-    """
-    given, images, unknown = settings.sources, settings.images, settings.array is None
+def _as_mixed(audio: Reader, rate: int, settings: Settings, owners: dict[int, float]) -> _Way | None:
+    """For channels that are no array. The chunks are at `rate`; `audio` may have been lowered from that."""
+    given, images = settings.sources, settings.images
     if audio.channels == 1:
         note = "There is one microphone, which cannot keep talkers apart: it is written as one source."
         return lambda samples: Separation(samples, samples[:, :, None] if images else None), note
-    gains = pan_positions(audio) if unknown else np.empty((0, audio.channels))
-    if owners and len(gains) <= len(owners) == (given or len(owners)):
+    gains = pan_positions(audio) if settings.array is None else np.empty((0, audio.channels))
+    if owners and len(gains) <= len(owners) and given in (None, len(owners)):
         note = f"{len(owners)} talkers have a microphone each; the others' bleed is removed from it."
         return partial(without_bleed, rate=rate, owners=owners, linear=settings.linear), note
     if len(gains) >= (given or 1):
         note = f"This is a panned mix of {len(gains)} sources, so they are told apart by their gains, with sca."
         count, norm = min(len(gains), settings.slots), 2 if settings.linear else 1
         return partial(sca.unpan, rate=rate, gains=gains, count=count, images=images, norm=norm), note
-    if not unknown:
+    return None
+
+
+def _by_gains(audio: Reader, rate: int, settings: Settings, seed: int) -> _Way | None:
+    """For an array whose gains tell the talkers apart better than its delays do."""
+    if settings.array is not None:
         return None
-    directions = gain_directions(audio)
-    if (count := len(directions.gains)) < (given or 1):
+    directions, images = gain_directions(audio), settings.images
+    if (count := len(directions.gains)) < (settings.sources or 1):
         return None
     blurred = directions.coincident or imaginary_coherence(excerpts(audio), audio.rate) < DELAYED
     if not blurred and count_talkers(audio, None, settings.slots) >= min(count, settings.slots):
@@ -85,14 +86,9 @@ def _without_delays(
     return partial(by_gain, rate=rate, directions=directions, images=images, linear=settings.linear, seed=seed), note
 
 
-def _in_fixed_order(
-    audio: Reader,
-    spans: list[tuple[int, int]],
-    separate: Callable[[np.ndarray], Separation],
-    note: str,
-    progress: Progress,
-) -> Iterator[Piece]:
-    """For a way to `separate` that gives the same sources in the same order in every chunk."""
+def _in_fixed_order(audio: Reader, spans: list[tuple[int, int]], way: _Way, progress: Progress) -> Iterator[Piece]:
+    """For a `way` that gives the same sources in the same order in every chunk."""
+    separate, note = way
     for number, (start, stop) in enumerate(spans):
         result = separate(samples := audio.read(start, stop))
         tracks = derive_tracks(at_loudest(result.sources, result.images), samples, audio.rate, None)
@@ -127,11 +123,21 @@ def separate_blocks(
     edges, spans = chunks.plan(audio, chunk_seconds)
     if channels == 1 and settings.slots > 1 and (sources or length <= _LONGEST_BY_TIMBRE * rate):
         return iter([_one_channel(audio, settings, seed, progress)])
-    low = lowered(audio.whole(), rate) if len(spans) == 1 and channels > 1 else None
+    low = None
+    if len(spans) == 1 and channels > 1:
+        audio = Reader.of(audio.whole(), rate)
+        low = lowered(audio.whole(), rate)
     judged = audio if low is None else Reader.of(low, low_rate(rate))
-    if way := _without_delays(judged, rate, settings, owners or {}, seed):
-        return chunks.joined(_in_fixed_order(audio, spans, *way, progress), edges, rate)
-    return chunks.joined(talkers(audio, low, spans, settings, iterations, seed, progress), edges, rate)
+    as_mixed = cache(partial(_as_mixed, judged, rate, settings, owners or {}))
+    other_way = cache(lambda: as_mixed() or _by_gains(judged, rate, settings, seed))
+
+    def pieces() -> Iterator[Piece]:
+        if not ((owners or channels <= 2) and as_mixed()):  # too likely to start the engine on the chance
+            yield from talkers(audio, low, spans, settings, iterations, seed, progress, unless=other_way)
+        if way := other_way():
+            yield from _in_fixed_order(audio, spans, way, progress)
+
+    return chunks.joined(pieces(), edges, rate)
 
 
 def separate(

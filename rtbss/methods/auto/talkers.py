@@ -1,7 +1,7 @@
 """The talkers of a room recording, chunk by chunk."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -88,11 +88,16 @@ def talkers(
     iterations: int,
     seed: int,
     progress: Progress,
+    unless: Callable[[], object],
 ) -> Iterator[Piece]:
     """The engine runs on one core, a chunk ahead. Only one thread at a time may read, so each chunk is read first.
 
-    `lowered` is all of `audio` at `low_rate`, if it is in memory.
+    `lowered` is all of `audio` at `low_rate`, if it is in memory. If `unless()` is true there are no pieces; it is
+    slow and seldom is, so where it can be it is asked while the engine runs.
     """
+    ahead = thread_count() > 1
+    if not (ahead and lowered is not None) and unless():
+        return
     rate = low_rate(audio.rate)
     grid = audio.rate // math.gcd(audio.rate, rate)  # samples between instants that both rates share
     spans = [(start - start % grid, stop) for start, stop in spans]
@@ -100,10 +105,15 @@ def talkers(
     low_spans = [(start * rate // audio.rate, stop * rate // audio.rate) for start, stop in spans]
     engine = first_passes(replace(low, length=audio.length * rate // audio.rate), settings, low_spans)
 
-    def opened(number: int, samples: np.ndarray, waiting: bool = False) -> _Chunk:
+    def opened(number: int, samples: np.ndarray) -> _Chunk:
         own = None if lowered is None else lowered[slice(*low_spans[number])]
-        chunk = _Chunk(samples, own, spans[number][0], audio.rate, settings, iterations)
-        if waiting and thread_count() > 1:
+        return _Chunk(samples, own, spans[number][0], audio.rate, settings, iterations)
+
+    def prepared(samples: np.ndarray) -> _Chunk | None:
+        if unless():
+            return None
+        chunk = opened(0, samples)
+        if ahead:
             chunk.low.prepare()
         return chunk
 
@@ -113,7 +123,9 @@ def talkers(
             first = completed(first, chunk.low.audio, rate, settings.sources, seed)
         return chunk.separated(first, lambda part: progress((number + part) / len(spans)))
 
-    first, source = together(partial(next, engine), partial(opened, 0, audio.read(*spans[0]), waiting=True))
+    source, first = together(partial(prepared, audio.read(*spans[0])), partial(next, engine))
+    if source is None:
+        return
     for number, span in enumerate(spans):
         source = audio.read(*span) if number else source
         piece, first = together(partial(separated, number, source, first), partial(next, engine, None))
