@@ -18,6 +18,7 @@ from rtbss.methods.common.masks import cluster
 from rtbss.methods.common.spectra import Spectra
 from rtbss.methods.common.speech import speech_in
 from rtbss.methods.fasst import uncertainty_of
+from rtbss.recognition.direction import from_talker
 from rtbss.recognition.speech import LEAST_SHARE
 from rtbss.recognition.uncertainty import Posterior
 from rtbss.speech.bands import FRAME_SECONDS, band_of
@@ -29,6 +30,7 @@ _SPARSITY = 0.93  # scales the sound's expected powers: a prior that takes its v
 _QUIET = 10  # percent of the frames, which are taken for noise
 _LOWEST = 100  # Hz
 _LOUD = 3  # times a bin's mean power
+_LENIENCY = 0.25  # the exponent with which speech from elsewhere counts as noise: it may be the talker's echo
 _PURITY = 8  # the exponent that keeps doubtful points out of the noise
 
 
@@ -43,9 +45,9 @@ def covariances_of(audio: np.ndarray, rate: int) -> np.ndarray:
     return _covariances(Spectra.of(audio, rate, _STRUCTURE.frame_ms, flatten=True))
 
 
-def _loudest_source(spectra: Spectra, masks: np.ndarray) -> np.ndarray:
+def _loudest_source(spectra: Spectra) -> np.ndarray:
     """The covariances of the cluster with the most power from a single direction."""
-    covariances = to_matrices(weighted_covariances(spectra.tiles, masks**2))
+    covariances = to_matrices(weighted_covariances(spectra.tiles, cluster(spectra, 3) ** 2))
     values = np.linalg.eigvalsh(covariances[: spectra.bins][spectra.frequencies > _LOWEST])
     return covariances[:, (values[..., -1] - values[..., -2]).sum(0).argmax()]
 
@@ -54,14 +56,6 @@ def _evenly(spectra: Spectra) -> np.ndarray:
     """A weight for each point, with which no crash counts for more than a loud vowel."""
     powers = total_powers(spectra.tiles)
     return 1 / (powers + _LOUD * powers.mean(1, keepdims=True) + 1e-9)
-
-
-def _talker(spectra: Spectra, masks: np.ndarray, speech: np.ndarray) -> np.ndarray:
-    """The covariances of the speech in the cluster that has the most."""
-    weights, hertz = speech**2 * _evenly(spectra), spectra.frequencies
-    mels = to_tiles((hertz > _LOWEST) / (hertz + 700))  # in each bin
-    amounts = np.einsum("itkl,itl,il->k", masks, weights * total_powers(spectra.tiles), mels)
-    return _covariances(spectra, weights * masks[:, :, amounts.argmax()])
 
 
 def _quiet_frames(spectra: Spectra) -> np.ndarray:
@@ -95,9 +89,12 @@ def foreground(
     """
     spectra = Spectra.of(audio, rate, _STRUCTURE.frame_ms, overlap=_OVERLAP)
     speech = _speech(audio, rate, spectra) if voice and (seat is None or noise is None) else None
-    if seat is None:
-        masks = cluster(spectra, 3)
-        seat = _loudest_source(spectra, masks) if speech is None else _talker(spectra, masks, speech)
+    if seat is None and speech is not None:
+        near = from_talker(spectra, speech)
+        seat = _covariances(spectra, speech**2 * near * _evenly(spectra))
+        speech = speech * near**_LENIENCY
+    elif seat is None:
+        seat = _loudest_source(spectra)
     if noise is None:
         noise = _quiet_frames(spectra)
         if speech is not None:
