@@ -157,7 +157,7 @@ class Namer:
             start, stop = len(audio) * number // count, len(audio) * (number + 1) // count
             first, last = np.searchsorted(ends[:-1], [(start + stop) / 2, stop])
             states = (state for snapshot in snapshots[first : last + 1] for state in snapshot.sources)
-            active = {state.id for state in states if state.activity > 0.5 and state.kind == "speech"}
+            active = {state.id for state in states if state.active and state.kind == "speech"}
             self._context = {
                 id: self._hear(id, np.array([audio[start:stop, slot], reference[start:stop]]))
                 for slot, id in enumerate(pieces[0].ids)

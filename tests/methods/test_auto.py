@@ -5,7 +5,7 @@ from scipy import signal
 import rtbss
 from rtbss.dsp.reader import Reader
 from rtbss.methods import auto, stream
-from rtbss.methods.auto.spurious import ghosts, speaks
+from rtbss.methods.auto.spurious import speaks, spurious
 from rtbss.methods.common.panning import pan_positions
 from rtbss.methods.common.pieces import collect
 from tests.support.measures import gains, match, si_sdr
@@ -100,10 +100,10 @@ def test_linear_outputs_are_a_fixed_filter_of_the_microphones():
     assert si_sdr(sources[16000:80000], sources[98304:][16000:80000]).min() > 60
 
 
-def test_an_echo_that_the_engine_took_for_a_talker_is_a_ghost_and_a_quiet_talker_is_not():
+def test_an_echo_that_the_engine_took_for_a_talker_is_spurious_and_a_quiet_talker_is_not():
     loud, quiet = scene().references.T * np.float32([[1], [0.25]])
     sources = np.column_stack([loud, quiet, 0.25 * np.roll(loud, 200)])
-    assert ghosts(sources, sources.sum(1), 16000).tolist() == [False, False, True]
+    assert spurious(sources, sources.sum(1), 16000).tolist() == [False, False, True]
 
 
 def test_a_given_count_holds_even_for_sounds_with_no_onsets():
@@ -113,6 +113,15 @@ def test_a_given_count_holds_even_for_sounds_with_no_onsets():
     mix = np.column_stack([noises.sum(1), np.roll(noises[:, 0], 3) + np.roll(noises[:, 1], -3)])
     sources = auto.separate(mix, 16000, sources=2).sources
     assert si_sdr(noises, match(noises, sources)).min() > 15
+
+
+def test_a_given_count_of_sounds_holds_over_several_chunks():
+    clock = np.arange(22 * 16000)[:, None] / 16000
+    strokes = np.exp(-8 * ((clock + np.array([0, 0.2])) % [0.7, 1.1]))
+    noises = (np.random.default_rng(0).normal(size=strokes.shape) * strokes).astype(np.float32)
+    mix = np.column_stack([np.roll(noises[:, 0], a) + np.roll(noises[:, 1], b) for a, b in ((0, 0), (3, -2), (1, 3))])
+    sources = auto.separate(mix, 16000, sources=2, chunk_seconds=11).sources
+    assert si_sdr(noises, match(noises, sources)).min() > 6
 
 
 def panned(degrees, seconds=8):

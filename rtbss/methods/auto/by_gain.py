@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from rtbss.methods import auxiva, fastmnmf
-from rtbss.methods.auto.treble import Bands, low_rate
+from rtbss.methods.auto.treble import BandSplit, low_rate
 from rtbss.methods.common.gain_directions import GainDirections, onsets, spectra_of
 from rtbss.results import Separation
 
@@ -16,7 +16,7 @@ def by_gain(
     audio: np.ndarray, rate: int, directions: GainDirections, images: bool, linear: bool, seed: int
 ) -> Separation:
     """A source for each of `directions`, in their order. One who does not speak in `audio` is silent."""
-    bands = Bands(audio, rate)
+    bands = BandSplit(audio, rate)
     audio, rate = bands.low, low_rate(rate)
     found = onsets(audio, rate)
     nearness = directions.nearness(found)
@@ -34,5 +34,5 @@ def by_gain(
         powers = (np.abs(spectra) ** 2).reshape(len(spectra), *separated.shape[1:]).sum(2)
         shares = nearness[present] @ (powers / (powers.sum(1, keepdims=True) + 1e-20))
         estimates[:, present] = separated[:, linear_sum_assignment(shares, maximize=True)[1]]
-    estimates = bands.completed(estimates if images else estimates[:, :, :1], None, linear)
+    estimates = bands.with_treble(estimates if images else estimates[:, :, :1], None, linear)
     return Separation(estimates[:, :, 0], estimates if images else None)

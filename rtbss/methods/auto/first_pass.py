@@ -80,7 +80,7 @@ class FirstPass:
         kinds: dict[int, Kind] = {}
         for snapshot in (snapshot for piece in pieces for snapshot in piece.snapshots):
             for source in snapshot.renumbered(final).sources:
-                if source.activity > 0.5 and source.mixing and snapshot.time > start / rate:
+                if source.active and source.mixing and snapshot.time > start / rate:
                     row = np.zeros(1 + channels)  # the time, then the tdoas; a channel may be left out for a while
                     row[0] = snapshot.time - _LAG - start / rate
                     row[list(snapshot.microphones)] = np.subtract(source.mixing.delays, np.mean(source.mixing.delays))
@@ -161,7 +161,7 @@ def first_passes(audio: Reader, settings: Settings, spans: list[tuple[int, int]]
         yield replace(FirstPass.of(held, final_ids(merges), start, stop, audio), merges=tuple(merges[known:]))
 
 
-def completed(first: FirstPass, audio: np.ndarray, rate: int, count: int, seed: int) -> FirstPass:
+def with_missing_sources(first: FirstPass, audio: np.ndarray, rate: int, count: int, seed: int) -> FirstPass:
     """A first pass of at least `count` sources. The engine listens for speech; clustering can make up for it."""
     if len(first.ids) >= count:
         return first

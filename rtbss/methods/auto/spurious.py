@@ -23,7 +23,7 @@ _RUMBLE_HERTZ = 160
 _LEAST_SPEECH = 1 / 3  # of the power; a single word in loud noise has a half
 
 
-def ghosts(sources: np.ndarray, reference: np.ndarray, rate: int) -> np.ndarray:
+def spurious(sources: np.ndarray, reference: np.ndarray, rate: int) -> np.ndarray:
     """Which of `sources` (samples, n), separated from `reference`, are only noise or an echo: (n,) booleans."""
     size = frame_size(0.064, rate)
     signals, peak = [*sources.T, reference - sum(sources.T)], np.abs(reference).max() or 1

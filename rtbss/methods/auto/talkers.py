@@ -9,17 +9,18 @@ import numpy as np
 
 from rtbss.dsp.reader import Reader, resampled
 from rtbss.dsp.threads import thread_count, together
-from rtbss.methods.auto.first_pass import FirstPass, completed, first_passes
+from rtbss.methods.auto.first_pass import FirstPass, first_passes, with_missing_sources
 from rtbss.methods.auto.refinement import Stretch, refine
-from rtbss.methods.auto.spurious import ghosts, speaks
-from rtbss.methods.auto.treble import Bands, low_rate
+from rtbss.methods.auto.spurious import speaks, spurious
+from rtbss.methods.auto.treble import BandSplit, low_rate
 from rtbss.methods.common.options import Progress, no_progress
 from rtbss.methods.common.tracks import derive_tracks
 from rtbss.results import Piece, Snapshot
 from rtbss.settings import Settings
 from rtbss.spatial.arrays import load_array
 
-_FAINT_GHOSTS = 0.003  # of the weakest talker's power: they took too little to be worth a second fit
+_FAINT = 0.003  # of the weakest talker's power: spurious outputs took too little to be worth a second fit
+_EXCERPT_SECONDS, _MOST_EXCERPTS = 4, 60  # in which speech is looked for
 
 
 def with_tracks(piece: Piece, tracks: Sequence[Snapshot], rate: int, notes: tuple[str, ...] = ()) -> Piece:
@@ -35,6 +36,14 @@ def with_tracks(piece: Piece, tracks: Sequence[Snapshot], rate: int, notes: tupl
     return replace(piece, snapshots=tuple(snapshots))
 
 
+def _has_speech(audio: Reader) -> bool:
+    """Judged by excerpts from all over the recording."""
+    size = _EXCERPT_SECONDS * audio.rate
+    starts = range(0, audio.length, max(size, audio.length // _MOST_EXCERPTS))
+    times = np.arange(1, _EXCERPT_SECONDS, 0.5)
+    return any(speaks(audio.padded(start, start + size)[:, 0], times, audio.rate) for start in starts)
+
+
 class _Chunk:
     """`samples` (samples, microphones) from sample `start` of the recording on."""
 
@@ -42,16 +51,16 @@ class _Chunk:
         self, samples: np.ndarray, low: np.ndarray | None, start: int, rate: int, settings: Settings, iterations: int
     ) -> None:
         self._reference, self._start, self._rate, self._settings = samples[:, 0], start, rate, settings
-        self._bands = Bands(samples, rate, low)
+        self._bands = BandSplit(samples, rate, low)
         self.low = Stretch(self._bands.low, low_rate(rate))
         self._refine = partial(refine, self.low, iterations=iterations, images=settings.images, linear=settings.linear)
 
-    def _without_ghosts(self, first: FirstPass, estimates: np.ndarray) -> tuple[FirstPass, np.ndarray]:
-        real = ~ghosts(estimates[:, :, 0], self.low.audio[:, 0], self.low.rate)
+    def _without_spurious(self, first: FirstPass, estimates: np.ndarray) -> tuple[FirstPass, np.ndarray]:
+        real = ~spurious(estimates[:, :, 0], self.low.audio[:, 0], self.low.rate)
         if real.all() or not real.any():
             return first, estimates
         first, powers = first.keeping(real), np.square(estimates[:, :, 0], dtype=float).sum(0)
-        faint = powers[~real].sum() < _FAINT_GHOSTS * powers[real].min()
+        faint = powers[~real].sum() < _FAINT * powers[real].min()
         return first, estimates[:, real] if faint else self._refine(first, progress=no_progress)
 
     def _without_noises(self, first: FirstPass, estimates: np.ndarray) -> tuple[FirstPass, np.ndarray]:
@@ -63,12 +72,12 @@ class _Chunk:
     def separated(self, first: FirstPass, progress: Progress) -> Piece:
         settings, low = self._settings, self._refine(first, progress=progress)
         if len(first.ids) > 1 and not settings.sources:
-            first, low = self._without_ghosts(first, low)
+            first, low = self._without_spurious(first, low)
         if not (settings.sources or settings.sounds):
             first, low = self._without_noises(first, low)
         mics = None if settings.array is None else load_array(settings.array).mics
         estimates, tracks = together(
-            partial(self._bands.completed, low, first.poses, settings.linear),
+            partial(self._bands.with_treble, low, first.poses, settings.linear),
             partial(derive_tracks, low[:, :, 0], self.low.audio, self.low.rate, mics),
         )
         images = estimates if settings.images else None
@@ -103,6 +112,8 @@ def talkers(
     spans = [(start - start % grid, stop) for start, stop in spans]
     low = resampled(audio, rate) if lowered is None else Reader.of(lowered, rate)
     low_spans = [(start * rate // audio.rate, stop * rate // audio.rate) for start, stop in spans]
+    if settings.sources and len(spans) > 1 and not _has_speech(low):
+        settings = replace(settings, sounds=True)  # clustering could find them, but not keep them apart across chunks
     engine = first_passes(replace(low, length=audio.length * rate // audio.rate), settings, low_spans)
 
     def opened(number: int, samples: np.ndarray) -> _Chunk:
@@ -120,7 +131,7 @@ def talkers(
     def separated(number: int, source: _Chunk | np.ndarray, first: FirstPass) -> Piece:
         chunk = source if isinstance(source, _Chunk) else opened(number, source)
         if len(spans) == 1 and settings.sources:
-            first = completed(first, chunk.low.audio, rate, settings.sources, seed)
+            first = with_missing_sources(first, chunk.low.audio, rate, settings.sources, seed)
         return chunk.separated(first, lambda part: progress((number + part) / len(spans)))
 
     source, first = together(partial(prepared, audio.read(*spans[0])), partial(next, engine))

@@ -57,7 +57,7 @@ def _first_masks(masks: np.ndarray, steady: np.ndarray, shares: np.ndarray) -> N
     masks[:, :, -1] += steady
 
 
-class Bands:
+class BandSplit:
     """`audio` (samples, microphones) as `low`, which is `lowered` from it unless given, and the treble that is left."""
 
     def __init__(self, audio: np.ndarray, rate: int, low: np.ndarray | None = None) -> None:
@@ -79,7 +79,9 @@ class Bands:
         shares = powers / powers.sum(1, keepdims=True) + _LEAST_SHARE
         return shares / shares.sum(1, keepdims=True)
 
-    def completed(self, estimates: np.ndarray, poses: Callable[[np.ndarray], Poses] | None, linear: bool) -> np.ndarray:
+    def with_treble(
+        self, estimates: np.ndarray, poses: Callable[[np.ndarray], Poses] | None, linear: bool
+    ) -> np.ndarray:
         """`estimates` (samples, sources, microphones) of `low`, with their treble. `poses` takes the frames' times."""
         if self._rate == low_rate(self._rate):
             return estimates

@@ -9,7 +9,7 @@ import numpy as np
 from rtbss.dsp.clipping import clipped
 from rtbss.dsp.reader import Reader
 from rtbss.methods.runner.repair import aligned, filled
-from rtbss.methods.runner.scan import Scan, Span, Stretch
+from rtbss.methods.runner.scan import Aligned, Scan, Span
 from rtbss.settings import Settings
 from rtbss.spatial import findings
 from rtbss.spatial.arrays import Layout, choose_microphones
@@ -47,20 +47,22 @@ class Examination:
         return any(finding.kind == "silence" for finding in self.findings)
 
 
-def _sound(block: np.ndarray) -> bool:
+def _is_valid(block: np.ndarray) -> bool:
     """Whether every sample can be trusted; a NaN fails both comparisons."""
     return bool(block.max(initial=0) <= LARGEST and block.min(initial=0) >= -LARGEST)
 
 
 def finite(audio: Reader) -> Reader:
-    return audio.map(lambda block: block if _sound(block) else np.where(np.abs(block) <= LARGEST, block, np.float32(0)))
+    return audio.map(
+        lambda block: block if _is_valid(block) else np.where(np.abs(block) <= LARGEST, block, np.float32(0))
+    )
 
 
 def survey(audio: Reader, numbers: tuple[int, ...]) -> tuple[float, list[Finding]]:
     """The peak; and damaged samples, clipping and digital silence, in the channels that have these `numbers`."""
     peak, flat, damaged = 0.0, np.zeros(audio.channels, bool), np.zeros(audio.channels, int)
     for block in audio.blocks(audio.rate):
-        if not _sound(block):
+        if not _is_valid(block):
             damaged += (~(sound := np.abs(block) <= LARGEST)).sum(0)
             block = np.where(sound, block, np.float32(0))
         peak = max(peak, top := float(max(block.max(), -block.min())))
@@ -183,7 +185,7 @@ def _mended(plain: Examination, room: bool, judging: bool) -> Examination:
 
 
 def _repaired(
-    audio: Reader, numbers: tuple[int, ...], stretches: list[Stretch], dropouts: list[list[Span]], sounding: np.ndarray
+    audio: Reader, numbers: tuple[int, ...], stretches: list[Aligned], dropouts: list[list[Span]], sounding: np.ndarray
 ) -> tuple[Reader, list[Finding]]:
     rate, seam = audio.rate, round(_SEAM_SECONDS * audio.rate)
     found = [

@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 
 from rtbss.dsp.reader import Reader, end_to_end, in_chunks
 from rtbss.dsp.stft import frame_size, istft, stft
-from rtbss.methods.runner.scan import Span, Stretch
+from rtbss.methods.runner.scan import Aligned, Span
 from rtbss.spatial.coherence import Alignment, Coherence, seamless
 
 _CHUNK_SECONDS, _MARGIN_SECONDS, _FADE_SECONDS = 10, 0.5, 0.01
@@ -40,7 +40,7 @@ def _moment_of_change(audio: Reader, before: Alignment, after: Alignment, start:
     return start + int(np.cumsum(old - new).argmax())
 
 
-def aligned(audio: Reader, stretches: Sequence[Stretch]) -> tuple[Reader, list[int]]:
+def aligned(audio: Reader, stretches: Sequence[Aligned]) -> tuple[Reader, list[int]]:
     """`audio` without the faults of `Scan.alignments`, and the sample at which each of those begins."""
 
     def looks(source: Reader, seconds: range) -> list[Coherence]:

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.ndimage import binary_dilation
 
-from rtbss.dsp.reader import Reader
+from rtbss.dsp.reader import Reader, united
 from rtbss.dsp.threads import in_batches
 from rtbss.spatial.coherence import WIDEST_ARRAY, Alignment, Coherence, contradicts
 from rtbss.spatial.proximity import own_microphones
 
 Span = tuple[int, int]  # samples
-Stretch = tuple[int, int, Alignment]  # the first and the last second that show it
+Aligned = tuple[int, int, Alignment]  # the first and the last second that show it
 DEAF, UNKNOWN, HEARS = -1, 0, 1
 _SHORTEST_DROPOUT = 0.02  # seconds in which one channel is constant and another is not
 _QUIET = 1e-3  # a channel that peaks under this can round to a constant by itself
@@ -109,13 +109,7 @@ class Scan:
             before = after = 0 if exact[second] else self._size
             stop = self._audio.length if second == len(deaf) - 1 else (second + 1) * self._size + after
             spans.append((second * self._size - before, stop))
-        joined: list[Span] = []
-        for start, stop in sorted((max(start, 0), min(stop, self._audio.length)) for start, stop in spans):
-            if joined and start <= joined[-1][1]:
-                start, before = joined.pop()
-                stop = max(stop, before)
-            joined.append((start, stop))
-        return joined
+        return united((max(start, 0), min(stop, self._audio.length)) for start, stop in spans)
 
     def owners(self, rows: list[int]) -> dict[int, float]:
         """Those of `rows` that are a talker's own microphone, with their gains, if the talkers have one each."""
@@ -142,7 +136,7 @@ class Scan:
         levels = levels[levels.max(1) > np.percentile(levels.max(1), 90) - 20]
         return float(np.percentile(levels.max(1) - levels[:, 0], 99))
 
-    def alignments(self, rows: list[int]) -> list[Stretch]:
+    def alignments(self, rows: list[int]) -> list[Aligned]:
         """The times in which the channels stand to each other in one way. None, unless that is clear."""
         whole = {
             second: alignment
