@@ -14,7 +14,7 @@ from rtbss.methods.common.spectra import Spectra
 _LOWEST, _HIGHEST, _KNEE = 200, 7500, 1500  # Hz; above the knee, each octave counts about the same
 _LONGEST_TDOA = 0.005  # seconds
 _OVERSAMPLING = 4
-_SHARPNESS = 3
+_SHARPNESS = 3  # the exponent on a point's own fit
 _AROUND_SECONDS, _AROUND_HERTZ = 0.032, 600
 
 
@@ -34,18 +34,14 @@ def from_talker(spectra: Spectra, speech: np.ndarray) -> np.ndarray:
 
     It is (tiles, frames, LANES), as is the share of `speech`.
     """
-    x, shares, hertz = (
-        from_complex_tiles(spectra.tiles, spectra.bins),
-        from_tiles(speech, spectra.bins),
-        spectra.frequencies,
-    )
+    x, shares = from_complex_tiles(spectra.tiles, spectra.bins), from_tiles(speech, spectra.bins)
+    hertz = spectra.frequencies
     fits = np.zeros_like(shares)
     for microphone in range(1, spectra.microphones):
         phases = x[:, microphone] * x[:, 0].conj()
         phases /= np.abs(phases) + 1e-12
         fits += (phases * np.exp(2j * np.pi * hertz * _tdoa(spectra, phases, shares))).real / (spectra.microphones - 1)
-    around = gaussian_filter(
-        fits - fits.mean(0), (_AROUND_SECONDS * spectra.rate / spectra.hop, _AROUND_HERTZ / hertz[1])
-    )
-    around = expit(4 * around / (around.std(0) + 1e-9) - 2)
+    widths = _AROUND_SECONDS * spectra.rate / spectra.hop, _AROUND_HERTZ / hertz[1]
+    around = gaussian_filter(fits - fits.mean(0), widths)
+    around = expit(4 * around / (around.std(0) + 1e-9) - 2)  # a half, at half a standard deviation above the usual
     return to_tiles(np.maximum((1 + fits) / 2, 0) ** _SHARPNESS * around)

@@ -132,7 +132,8 @@ def separate_blocks(
     other_way = cache(lambda: as_mixed() or _by_gains(judged, rate, settings, seed))
 
     def pieces() -> Iterator[Piece]:
-        if not ((owners or channels <= 2) and as_mixed()):  # too likely to start the engine on the chance
+        # A pair is often a mix, and then the engine should not even be compiled.
+        if not ((owners or channels <= 2) and as_mixed()):
             yield from talkers(audio, low, spans, settings, iterations, seed, progress, unless=other_way)
         if way := other_way():
             yield from _in_fixed_order(audio, spans, way, progress)

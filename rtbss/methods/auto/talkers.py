@@ -101,8 +101,8 @@ def talkers(
 ) -> Iterator[Piece]:
     """The engine runs on one core, a chunk ahead. Only one thread at a time may read, so each chunk is read first.
 
-    `lowered` is all of `audio` at `low_rate`, if it is in memory. If `unless()` is true there are no pieces; it is
-    slow and seldom is, so where it can be it is asked while the engine runs.
+    `lowered` is all of `audio` at `low_rate`, if it is in memory. There are no pieces if `unless()` is true.
+    That is rare and slow to judge, so a second core judges it while the engine runs.
     """
     ahead = thread_count() > 1
     if not (ahead and lowered is not None) and unless():
