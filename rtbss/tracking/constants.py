@@ -25,6 +25,7 @@ class Constants:
     even_odds: float = 0.3  # added to each verdict, since the speech model begins by doubting any track
     verdict_seconds: float = 0.3  # of verdicts that make one independent observation
     tentative_seconds: float = 2.5  # without a detection, after which it is retired
+    rising_activity: float = 0.25  # from which it is kept all the same, while its score is above zero
     spare_tracks: int = 3  # beyond one a slot: tentative ones, ignored ones, and a person's second
     vacant_seconds: float = 1.5  # of silence, before a person's slot may be taken
     superseded_seconds: float = 3.0  # of a person's speech on other tracks, after which a silent one is retired

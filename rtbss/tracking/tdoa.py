@@ -20,6 +20,7 @@ from rtbss.tracking.detections import EVIDENCE, INFORMATION, SPEECH, TDOA, TIME,
 from rtbss.tracking.onsets import BLUR, CUES, ONSET_STATE, ROOM, TINY, VOICED, WEIGHT, likelihood, weigh_onsets
 
 LONGEST_DELAY = 0.004  # seconds: microphones up to 1.4 m apart
+_USUAL_DELAY, _FAR_PEAK = 6e-4, 0.4  # seconds, as on an array 20 cm across; the weight of a peak far beyond
 _FEWEST_BINS = 2.5
 _ROOM_SHARE = 0.15  # of the onsets, when any place is known
 _CHANCE, _CHANCE_PER_BIN = 7.0, 0.1  # nats that a search over all TDOAs finds in mere reverberation
@@ -89,24 +90,36 @@ def _leave_out(parts: View, shares: np.ndarray, absent: int, cues: View) -> floa
 
 
 @inline
-def _gcc_phat(phases: View, cues: View, lag_seconds: float, work: tuple[np.ndarray, ...], tdoas: np.ndarray) -> None:
-    """Write the `tdoas` at which the phase correlation of the _AGREED bins with the first microphone peaks."""
+def _gcc_phat(
+    phases: View, cues: View, angular: View, again: bool, tdoas: np.ndarray, work: tuple[np.ndarray, ...]
+) -> None:
+    """Write each microphone's phase correlation with the first, over the _AGREED bins, to the last array of `work`.
+
+    When it is done `again`, each is correlated with the sum of the others instead, as steered by the `tdoas` so far.
+    That puts right the few whose first peak was a false one.
+    """
     cross, spectrum, correlations = work
-    crosses = complexes(cross)
+    crosses, size = complexes(cross), phases.shape[1]
     for tile in range(phases.shape[0]):
-        for m in range(1, phases.shape[1]):
-            crosses[tile, m - 1] = phases[tile, m] * conj(phases[tile, 0]) * cues[tile, _AGREED]
+        row = crosses[tile]
+        summed = _steer(phases[tile], angular[tile], tdoas, row) * size if again else phases[tile, 0]
+        for m in range(size):
+            row[m] = phases[tile, m] * conj(summed - row[m] if again else summed) * cues[tile, _AGREED]
     gather_bins(cross, spectrum)
     backward(spectrum, correlations)
-    reach = min(int(LONGEST_DELAY / lag_seconds), correlations.shape[1] // 2)
-    tdoas[0] = 0
-    for m in range(len(correlations)):
-        best, at = 0, correlations[m, 0]
-        for lag in range(-reach, reach):
-            if correlations[m, lag] > at:
-                best, at = lag, correlations[m, lag]
-        before, after = correlations[m, best - 1], correlations[m, best + 1]
-        tdoas[m + 1] = (best + 0.5 * (before - after) / min(before - 2 * at + after, -TINY)) * lag_seconds
+
+
+@inline
+def _peak(correlation: np.ndarray, lag_seconds: float) -> float:
+    """The delay of the highest peak. A voice's formants give false ones far out, so near ones count for more."""
+    reach, best, highest = min(int(LONGEST_DELAY / lag_seconds), len(correlation) // 2 - 1), 0, 0.0
+    for lag in range(-reach, reach):
+        if correlation[lag] > highest and correlation[lag - 1] <= correlation[lag] >= correlation[lag + 1]:
+            score = correlation[lag] * (_FAR_PEAK + (1 - _FAR_PEAK) / (1 + (lag * lag_seconds / _USUAL_DELAY) ** 2))
+            if score > highest:
+                best, highest = lag, score
+    before, at, after = correlation[best - 1], correlation[best], correlation[best + 1]
+    return (best + (highest > 0) * 0.5 * (before - after) / min(before - 2 * at + after, -TINY)) * lag_seconds
 
 
 @inline
@@ -176,7 +189,10 @@ def _find_detections(
     (tiles, count, size), sources = frames.shape, len(known)
     phases, cues = complex_scratch((tiles, size)), real_scratch((tiles, CUES + 2))
     parts, bins, shares = real_scratch((sources + 1, tiles)), array_scratch(sources), array_scratch(sources)
-    found = 0
+    found, searches = 0, 2 if size > 2 else 1
+    overfit = _CHANCE * max(
+        ((size - 1) / 3) ** 1.5 - 1, 0.0
+    )  # what a search over more than three delays finds by chance
     for t in range(count):
         shadow[0] = shadow[0] * math.exp(-hop / _SHADOW_SECONDS) + TINY
         risen = splat(0.0)
@@ -198,17 +214,20 @@ def _find_detections(
                     tdoas[m] = known[start, m]
             elif left < _FEWEST_BINS:
                 continue
-            else:
-                _gcc_phat(phases, cues, lag_seconds, work, tdoas)
-            for step in range(3):
+            for step in range(3 if start >= 0 else searches + 2):
+                if start < 0 and step < searches:
+                    _gcc_phat(phases, cues, angular, step > 0, tdoas, work)
+                    for m in range(size):
+                        tdoas[m] = _peak(work[2][m], lag_seconds)
                 _refine(phases, cues, angular, detection)
                 if step == 1 and start >= 0:
                     if tdoa_distance(tdoas, known[start]) < _DRIFT:
                         shadow[0] = max(shadow[0], detection[EVIDENCE])
                         break
                     _leave_out(parts, shares, np.int64(-1), cues)  # it has slid to another sound, which must beat all
-            owner = owner_of(tdoas, known, gates)
-            detection[EVIDENCE] = min(detection[EVIDENCE] - _SHADOW * shadow[0] * (owner < 0), _MOST_EVIDENCE)
+            if owner_of(tdoas, known, gates) < 0:
+                detection[EVIDENCE] -= _SHADOW * shadow[0] + overfit * (start < 0)
+            detection[EVIDENCE] = min(detection[EVIDENCE], _MOST_EVIDENCE)
             if detection[EVIDENCE] > 0:
                 detection[TIME] = end_time - (count - 1 - t) * hop
                 _measure_gains(frames, t, cues, detection[TDOA + size :])
@@ -235,9 +254,9 @@ class TdoaDetector:
         self._angular, self._bands = to_tiles(2 * np.pi * hertz), SHARE * BANDS + band_of(hertz).reshape(tiles, LANES)
         self._presence = Presence(rate, size, tiles, count)
         self._state, self._shadow = zeros(tiles, ONSET_STATE, LANES), np.zeros(1)
-        lags, pairs = 4 * LANES * 2 ** math.ceil(math.log2(tiles)), microphones - 1
+        lags, rows = 4 * LANES * 2 ** math.ceil(math.log2(tiles)), microphones
         self._lag_seconds = size / rate / lags
-        self._work = (zeros(tiles, pairs, 2, LANES), np.zeros((pairs, lags // 2 + 1), np.complex64), zeros(pairs, lags))
+        self._work = (zeros(tiles, rows, 2, LANES), np.zeros((rows, lags // 2 + 1), np.complex64), zeros(rows, lags))
 
     def process(
         self, samples: np.ndarray, end: int, time: float, known: tuple[np.ndarray, np.ndarray] | None = None

@@ -147,7 +147,8 @@ class Tracker:
             self._take_cluster(track, now)
             cluster[:TIME] *= _CLUSTER_KEPT
             idle = now - track.trajectory.last_heard > max(constants.tentative_seconds, self._lag)
-            if not track.confirmed and idle:
+            rising = track.score > 0 and track.activity > constants.rising_activity
+            if not track.confirmed and idle and not rising:
                 self._births.mark_clutter(track.trajectory.tdoa, now)
                 self.tracks.remove(track)
             elif track.superseded > constants.superseded_seconds and idle:

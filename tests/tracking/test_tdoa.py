@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+from rtbss.spatial.directions import DoaEstimator
 from rtbss.tracking.detections import EVIDENCE, SPEECH, TDOA, associate, no_detections, tdoas_of
 from rtbss.tracking.onsets import ALL_ONSETS, SPEECH_ONSETS
 from rtbss.tracking.tdoa import TdoaDetector
+from tests.support.scenes import scene
 from tests.support.speech import speech
 
 TDOAS = np.array([[-3.1, 0.4, 2.7], [1.5, -2.5, 1.0]]) / 16000
@@ -47,6 +49,14 @@ def test_a_soft_sound_is_found_in_the_very_frames_of_a_loud_one():
     found = find(both, known=(TDOAS[:1], np.ones(1)))
     errors = np.abs(tdoas_of(found) - TDOAS[1]).max(1) * 16000
     assert np.sum(errors < 0.1) >= 6
+
+
+def test_eight_microphones_in_an_echoing_room_seldom_give_delays_that_no_direction_has():
+    room = scene(2, 6, 8, rt60=0.5)
+    detector = TdoaDetector(16000, 8, 512, 16, 96000 - 512, 256, ALL_ONSETS)
+    found = tdoas_of(detector.process(np.array(room.mix.T, "f", order="C"), 96000, 6.0))
+    misfits = np.array(list(map(DoaEstimator(room.mics).misfit, found)))
+    assert np.sum(misfits < 0.25) > max(150, 7 * np.sum(misfits > 0.25))
 
 
 def test_only_speech_is_heard_when_only_speech_is_of_interest():
