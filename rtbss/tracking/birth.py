@@ -44,6 +44,7 @@ class Births:
     def __init__(self, microphones: int, doa: DoaEstimator | None, sounds: bool, constants: Constants) -> None:
         self._size, self._doa, self._constants = microphones, doa, constants
         self._worth = sounds * constants.birth_evidence / constants.sound_evidence
+        self._born: list[float] = []  # when, lately
         self._pending = no_detections(microphones)
         self._clutter: list[tuple[float, np.ndarray]] = []
 
@@ -67,6 +68,7 @@ class Births:
             return None
         apart = tdoa_distances(tdoas_of(self._pending), tdoas_of(best))[:, 0] > constants.neighbour_width
         self._pending = self._pending[apart]
+        self._born = [time for time in self._born if now - time < constants.crowd_seconds] + [now]
         return best[0]
 
     def _clutter_density(self, tdoa: np.ndarray, known: np.ndarray, now: float) -> float:
@@ -75,6 +77,8 @@ class Births:
         density = 1 + ((constants.neighbour_width / (tdoa_distances(tdoa, known) + 0.01)) ** 4).sum()
         marks = (mark for time, mark in self._clutter if now - time < constants.clutter_seconds)
         density += sum(tdoa_distances(tdoa, mark[None])[0, 0] < constants.neighbour_width for mark in marks)
+        # A real person who moves in a live room throws up a swarm of reflections, which would share out their voice.
+        density *= 1 + (sum(now - time < constants.crowd_seconds for time in self._born) / constants.crowd_births) ** 4
         if doa and len(known):
             astray = doa.misfit(tdoa[0]) > constants.direction_misfit + 2 * min(map(doa.misfit, known))
             height, *heights = (doa.vector(each)[2] for each in (tdoa[0], *known))

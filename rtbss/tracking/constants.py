@@ -12,6 +12,8 @@ class Constants:
     sound_evidence: float = 150.0  # for a source that is not speech, which nothing else confirms
     sound_share: float = 0.15  # of that evidence, the most that may have come from speech
     neighbour_width: float = 1.5  # from a track or from clutter, at which a birth needs twice the evidence
+    crowd_births: float = 6.0  # within `crowd_seconds`, at which the next needs twice the evidence
+    crowd_seconds: float = 10.0
     misfit_factor: float = 4.0  # on the evidence that a TDOA needs if no direction gives it, or only one far overhead
     clutter_seconds: float = 4.0  # for which a track that came to nothing counts as clutter
     direction_misfit: float = 0.25  # beyond twice the best track's, from which no direction gives a TDOA
@@ -37,7 +39,7 @@ class Constants:
     return_evidence: float = 30.0  # the same after a pause, when a neighbour's reflection must not drag it away
     pause_seconds: float = 1.0
     hurry_width: float = 0.45  # by which a track may trail its detections before the segment ends
-    widest_gate: float = 2.6
+    widest_gate: float = 4.0
 
     # A track is heard at another microphone than the first if that gets it so much sooner than any other, and
     # FAINT_DB louder than the first. A head's shadow can do the one, but not the other.
@@ -62,5 +64,7 @@ class Constants:
     return_odds: float = 2.5  # against one person, each time that the older of two speaks again from their own place
     patience_seconds: float = 3.0  # of the younger's speech, after which the older would usually have answered
     double_odds: float = 10.0  # for each second of two outputs at once, times their correlation over `double_level`
+    shadow_seconds: float = 3.0  # of speech, in which a real talker is usually heard clear of the others
+    most_shadow_odds: float = 2.0  # some soft talkers never are
     double_level: float = 0.6
     leak_level: float = 0.78  # the same for two who have each been heard alone

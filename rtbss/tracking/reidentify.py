@@ -104,7 +104,8 @@ class Pair:
         alone = 1 - math.exp(-min(self.older.voice.seconds, self.younger.voice.seconds) / constants.alone_seconds)
         level = constants.double_level + alone * (constants.leak_level - constants.double_level)
         unlike = min(self.alike - constants.double_level * self.together, 0)
-        return constants.double_odds * (unlike + max(self.alike - level * self.together, 0))
+        shadow = 0.0 if alone else min(self.together / constants.shadow_seconds, constants.most_shadow_odds)
+        return constants.double_odds * (unlike + max(self.alike - level * self.together, 0)) + shadow
 
 
 def notice_rotation(pairs: list[Pair], constants: Constants) -> None:

@@ -14,6 +14,7 @@ _GAIN_UNIT = 10.0  # dB that are as hard to measure as one unit of delay
 _REMEMBERED = 16  # measurements
 _GAINS_EVERY = 4  # measurements, once that many have come: gains change slowly, and steer little
 _STILL = 0.01  # units a second
+_LURCH, _LURCHING_PACE = 2.0, 0.05  # widths by which a walker's head may stray from any smooth path; units a second
 _COASTING = 0.5  # seconds for which a motion is carried on after the source falls silent
 _PACE_STEP = 0.06  # for each measurement
 # Candidate kernels, from a loudspeaker to a brisk walk: amplitude in units, length in seconds, and log prior.
@@ -125,7 +126,8 @@ class Trajectory:
         # Doubt alone must not reach a neighbour 30 degrees away on a small array, or the two become one.
         doubt = min(1.3 * self._spread * self._widths, 0.35)
         unheard = min(max(now - self.last_heard, 0), 3)
-        return 1 + doubt + (0.5 + unheard) * max(self.speed, 1.5 * self.pace) * self._widths
+        lurch = _LURCH / (1 + (_LURCHING_PACE / (self.pace + 1e-9)) ** 4)
+        return 1 + doubt + lurch + (0.5 + unheard) * max(self.speed, 1.5 * self.pace) * self._widths
 
     def deviations(self) -> tuple[np.ndarray, np.ndarray]:
         """The predictive deviations of the delays, in seconds, and of the gains, in dB."""

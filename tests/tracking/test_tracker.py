@@ -122,6 +122,16 @@ def test_a_loudspeaker_stays_ignored_while_its_place_is_learned_again():
         assert (len(table.hear({30: 0}, 2).tracker.tracks), table.tracker.people) == (1, [])
 
 
+def test_a_swarm_of_false_tracks_makes_the_next_need_more_evidence():
+    calm, swarming = Table(), Table()
+    for degrees in range(0, 320, 40):
+        swarming.hear({degrees: 0}, 0.48, genuine=False)
+    swarming.hear({}, 4.8)
+    for table in calm, swarming:
+        table.tracker.detect(np.array([table.detection(330, 0)]), table.now)
+    assert (len(calm.tracker.tracks), len(swarming.tracker.tracks)) == (1, 0)
+
+
 def test_a_walk_of_a_metre_a_second_is_followed_through_a_pause():
     table = Table().hear({0: 0}, 1)
     table.hear({0: 0}, 2.88, speed=38).hear({}, 0.72).hear({137: 0}, 1.2, speed=38)  # degrees a second, at 1.5 m
