@@ -26,11 +26,11 @@ lint: .venv/has-lint
 
 # Needs uv.
 lock:
-	uv pip compile -q pyproject.toml --universal --python-version 3.11 --extra test --extra lint \
+	uv pip compile -qU pyproject.toml --universal --python-version 3.14 --extra test --extra lint \
 		--extra transcribe --extra train --extra perceptual --extra figures --no-annotate --custom-compile-command "make lock" -o requirements.lock
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rtbss needs Python 3.11 or later")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("rtbss needs Python 3.14 or later")'
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || tools/debian-packages venv
 	$(PYTHON) -m venv .venv
 

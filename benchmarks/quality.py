@@ -126,7 +126,7 @@ def main() -> None:
         table.append([name, *(cell(system, rows[system]) for system in args.systems)])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table[0], ["-" * width for width in widths], *table[1:]:
-        print("| " + " | ".join(map(str.ljust, cells, widths)) + " |")
+        print("| " + " | ".join(map(str.ljust, cells, widths, strict=True)) + " |")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def application() -> QApplication:
     return app
 
 
-def main(plan: Plan, *, exactly: bool, captions: "EventOptions | None" = None) -> None:
+def main(plan: Plan, *, exactly: bool, captions: EventOptions | None = None) -> None:
     """`exactly`, run the plan at once. Else it only overrules the remembered choices, and any file of its is opened."""
     app = application()
     window = Window(preferences.default_path())

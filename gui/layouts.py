@@ -1,12 +1,11 @@
 """Rows and columns, each in one call."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from PyQt5.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
 
 STRETCH = None
-Part: TypeAlias = QWidget | QLayout | tuple[QWidget | QLayout | None, int] | None
+type Part = QWidget | QLayout | tuple[QWidget | QLayout | None, int] | None
 Margins = tuple[int, int, int, int]  # left, top, right, bottom
 
 

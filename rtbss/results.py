@@ -71,7 +71,7 @@ class Snapshot:
     detail: Detail | None = field(default=None, compare=False)
     merges: tuple[tuple[int, int], ...] = ()  # (id, into): the two were one person all along, and `id` is now retired
 
-    def renumbered(self, ids: Mapping[int, int]) -> "Snapshot":
+    def renumbered(self, ids: Mapping[int, int]) -> Snapshot:
         """With `ids` {old: new} applied. Sources that get one id become one, and those that get 0 are dropped."""
         sources: dict[int, SourceState] = {}
         # One that keeps its id comes first, so that its name stands.
@@ -128,7 +128,7 @@ class Piece:
     def stop(self) -> int:
         return self.start + len(self.audio)
 
-    def cut(self, start: int, stop: int) -> "Piece":
+    def cut(self, start: int, stop: int) -> Piece:
         """What it has of the input samples from `start` to `stop`, which may be none. It keeps every snapshot."""
         if start <= self.start and self.stop <= stop:
             return self

@@ -23,7 +23,7 @@ _DEGREES = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)°?")
 class Settings:
     """The keywords of `rtbss.Separator`. Channels count from 1."""
 
-    array: "ArraySpec | None" = None  # a preset's name, a file, (microphones, 3) positions in metres, or an Array
+    array: ArraySpec | None = None  # a preset's name, a file, (microphones, 3) positions in metres, or an Array
     microphones: tuple[int, ...] | None = None
     sources: int | None = None
     max_sources: int = 6
@@ -47,7 +47,7 @@ class Settings:
                 object.__setattr__(self, name, tuple(channels))
         try:
             object.__setattr__(self, "ignore", tuple((float(start), float(end)) for start, end in self.ignore))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"ignore takes pairs of degrees, such as [(10, 20)], not {self.ignore!r}") from None
         shortest, longest = LATENCY_RANGE_MS
         if not shortest <= self.latency_ms <= longest:
@@ -55,7 +55,7 @@ class Settings:
         object.__setattr__(self, "focus", _checked_focus(self.focus))
 
     @classmethod
-    def of(cls, options: "Mapping[str, Any] | Settings") -> "Settings":
+    def of(cls, options: Mapping[str, Any] | Settings) -> Settings:
         """From a caller's keywords, or from a recording's plain data. Every one of them counts as given."""
         if isinstance(options, Settings):
             return options
@@ -75,7 +75,7 @@ class Settings:
             if name in self.explicit or (value is not None and (_DEFAULTS[name] is None or value != _DEFAULTS[name]))
         }
 
-    def over(self, stored: "Mapping[str, Any] | Settings", *, wiring_only: bool = False) -> "Settings":
+    def over(self, stored: Mapping[str, Any] | Settings, *, wiring_only: bool = False) -> Settings:
         """The `stored` settings of a recording or a device, overruled by what the user gave.
 
         With `wiring_only`, only what describes the input is taken from them: for methods other than the live engine.

@@ -19,12 +19,12 @@ dependencies() {
         <"$root/pyproject.toml"
 }
 
-# foreign_python CONDA_PLATFORM SITE_PACKAGES [PIP_OPTION...]: a Python in $work/python, with all but the dashboard.
+# foreign_python CONDA_PLATFORM SITE_PACKAGES [PIP_OPTION...]: Python $version in $work/python, with all but the dashboard.
 foreign_python() {
     command -v micromamba >/dev/null || { echo "$0 needs micromamba, to fetch a Python for $1" >&2; exit 1; }
-    micromamba create -qy -p "$work/python" --platform "$1" -c conda-forge python=3.12 ${conda_extras:-} >/dev/null
+    micromamba create -qy -p "$work/python" --platform "$1" -c conda-forge python=$version ${conda_extras:-} >/dev/null
     dependencies | grep -v ';' >"$work/requirements.txt"
-    "$bin/python" -m pip install -q --no-compile --target "$work/python/$2" --python-version 3.12 --only-binary :all: \
+    "$bin/python" -m pip install -q --no-compile --target "$work/python/$2" --python-version $version --only-binary :all: \
         -c "$root/requirements.lock" -r "$work/requirements.txt" "${@:3}"
 }
 

@@ -185,7 +185,7 @@ class Choices(QWidget):
         )
         try:
             return _with_options(plan, self.options(input), self._listed(input))
-        except (InputError, TypeError, ValueError):
+        except InputError, TypeError, ValueError:
             if saved.options.pop(input, None) is None:
                 raise
             return self.plan(file)  # what was stored is damaged

@@ -19,7 +19,7 @@ GAIN_RANGE_DB = (-30, 30)
 
 
 class Strip(QWidget):
-    def __init__(self, source: SourceState, monitor: Monitor, panel: "Talkers") -> None:
+    def __init__(self, source: SourceState, monitor: Monitor, panel: Talkers) -> None:
         super().__init__()
         self.source, self._monitor, self._panel = source, monitor, panel
         self._enrolling = False

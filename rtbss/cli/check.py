@@ -49,7 +49,7 @@ def command(
     raise typer.Exit(1 if report.findings else 0)
 
 
-def _lines(report: "Report") -> list[str]:
+def _lines(report: Report) -> list[str]:
     lines = [f"{name + ':':8}{fact}" for name, fact in report.facts.items()]
     if report.channels:
         lines += ["", "channel  role          quiet    loud  (dBFS)"]

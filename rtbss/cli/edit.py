@@ -66,7 +66,7 @@ def _source(word: str, names: dict[int, str | None]) -> int:
     return ids[0]
 
 
-def _naming(text: str, names: dict[int, str | None]) -> "Name":
+def _naming(text: str, names: dict[int, str | None]) -> Name:
     from rtbss.meeting.edit import Name
 
     source, equals, name = text.partition("=")
@@ -75,7 +75,7 @@ def _naming(text: str, names: dict[int, str | None]) -> "Name":
     return Name(_source(source, names), name)
 
 
-def _moving(text: str, names: dict[int, str | None]) -> "Move":
+def _moving(text: str, names: dict[int, str | None]) -> Move:
     from rtbss.meeting.edit import NEW, Move
 
     if not (found := re.fullmatch(f"{_TIME}-{_TIME}:([^:=]+)=(.+)", text)):
@@ -86,7 +86,7 @@ def _moving(text: str, names: dict[int, str | None]) -> "Move":
     return Move(start, stop, _source(found[3], names), NEW if found[4].strip() == "new" else _source(found[4], names))
 
 
-def _listing(meeting: "Meeting") -> str:
+def _listing(meeting: Meeting) -> str:
     lines = []
     for id, source in meeting.sources.items():
         turns = [turn for turn in meeting.turns if turn.id == id]

@@ -73,11 +73,11 @@ def command(
         (_print_csv if as_csv else _print_table)(rows, [name for name in (*_LABELS, *_FIGURES) if name in rows[-1]])
 
 
-def _counts(one: "Evaluation") -> Row:
+def _counts(one: Evaluation) -> Row:
     return {"talkers": len(one.sources), "outputs": one.outputs, "missed": one.missed}
 
 
-def _plain(one: "Evaluation") -> Row:
+def _plain(one: Evaluation) -> Row:
     if one.scenes:
         parts = {"scenes": [{"scene": name} | _plain(scene) for name, scene in one.scenes.items()]}
     else:
@@ -87,13 +87,13 @@ def _plain(one: "Evaluation") -> Row:
 
 
 # In both, the results' rows for one scene or reference stand together, so that they can be compared at a glance.
-def _by_scene(scored: list[tuple[str, "Evaluation"]]) -> list[Row]:
+def _by_scene(scored: list[tuple[str, Evaluation]]) -> list[Row]:
     lines = [(scene, name, (one.scenes or {})[scene]) for scene in scored[0][1].scenes or () for name, one in scored]
     lines += [("mean", name, one) for name, one in scored]
     return [{"scene": scene, "result": name} | _counts(one) | one.mean for scene, name, one in lines]
 
 
-def _by_reference(scored: list[tuple[str, "Evaluation"]]) -> list[Row]:
+def _by_reference(scored: list[tuple[str, Evaluation]]) -> list[Row]:
     rows = [{"result": name} | vars(one.sources[n]) for n in range(len(scored[0][1].sources)) for name, one in scored]
     counting = not rows or any(one.mean["der"] is not None for _, one in scored)
     for name, one in scored:
@@ -130,4 +130,4 @@ def _print_table(rows: list[Row], columns: list[str]) -> None:
         f"{'<' if name in _LABELS else '>'}{max(map(len, cells))}" for name, *cells in zip(columns, *table, strict=True)
     ]
     for cells in table:
-        print("  ".join(map(format, cells, forms)).rstrip())
+        print("  ".join(map(format, cells, forms, strict=True)).rstrip())

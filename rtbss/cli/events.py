@@ -41,7 +41,7 @@ class EventOptions:
 
 
 @contextmanager
-def session_with_events(plan: "Plan", options: EventOptions, clear_line: Callable[[], None]) -> Iterator["Session"]:
+def session_with_events(plan: Plan, options: EventOptions, clear_line: Callable[[], None]) -> Iterator[Session]:
     """A running session. What can be refused is refused first. `clear_line` makes room on the terminal."""
     from rtbss.live.events import caption_model
     from rtbss.live.narration import NarratedSession

@@ -46,7 +46,7 @@ def command(
     open_dashboard(plan, exactly=False, captions=EventOptions(None, captions, model, language))
 
 
-def open_dashboard(plan: "Plan", *, exactly: bool = True, captions: EventOptions | None = None) -> None:
+def open_dashboard(plan: Plan, *, exactly: bool = True, captions: EventOptions | None = None) -> None:
     """Show the window, running `plan`, until the user closes it."""
     if obstacle := screen_obstacle():
         raise RtbssError(f"the dashboard cannot open: {obstacle}")

@@ -80,7 +80,7 @@ def _read_session_options(
 with_session_options = in_place_of("session", _read_session_options)
 
 
-def follow(plan: "Plan", options: SessionOptions) -> None:
+def follow(plan: Plan, options: SessionOptions) -> None:
     """Run a session until it ends or is interrupted. Anything that was asked for and failed makes the status 1."""
     from rtbss.cli.status import Display
 

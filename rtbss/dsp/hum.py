@@ -30,7 +30,7 @@ def without_hum(audio: np.ndarray, rate: int) -> np.ndarray:
     cosine, sine = in_parallel(lambda wave: np.float32(wave(turns) / size) @ blocks, (np.cos, np.sin))
     hum = None
     for tone, measured in zip(TONES, (cosine - 1j * sine).swapaxes(0, 1), strict=True):
-        hertz = _frequency(tone, measured, times[:-1])
+        hertz = _frequency(float(tone), measured, times[:-1])
         carrier = np.exp(2j * np.pi * hertz * times)[:, None]
         steady = _steady(measured / carrier[:-1], heard, _NEGLIGIBLE * powers.mean())
         if steady is not None:

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 import soxr
 
 Read = Callable[[int, int], np.ndarray]
-Edge = TypeVar("Edge", int, float)
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Reader:
     notes: tuple[str, ...] = ()  # lines for the user about where it came from: what was damaged, lost or moved
 
     @staticmethod
-    def of(audio: np.ndarray, rate: int) -> "Reader":
+    def of(audio: np.ndarray, rate: int) -> Reader:
         return Reader(lambda start, stop: audio[start:stop], rate, audio.shape[1], len(audio))
 
     def whole(self) -> np.ndarray:
@@ -43,13 +41,13 @@ class Reader:
         for start in range(0, self.length, size):
             yield self.read(start, min(start + size, self.length))
 
-    def map(self, change: Callable[[np.ndarray], np.ndarray], channels: int | None = None) -> "Reader":
+    def map(self, change: Callable[[np.ndarray], np.ndarray], channels: int | None = None) -> Reader:
         """With `change`, which treats each sample by itself, applied to all that is read."""
         return replace(
             self, read=lambda start, stop: change(self.read(start, stop)), channels=channels or self.channels
         )
 
-    def select(self, channels: tuple[int, ...]) -> "Reader":
+    def select(self, channels: tuple[int, ...]) -> Reader:
         if channels == tuple(range(self.channels)):
             return self
         return self.map(lambda block: block.take(channels, axis=1), len(channels))
@@ -88,7 +86,7 @@ def spans(length: int, longest: float, margin: int) -> tuple[list[int], list[tup
     return edges, [(max(start - margin, 0), min(start + size + margin, length)) for start in edges[:-1]]
 
 
-def united(spans: Iterable[tuple[Edge, Edge]]) -> list[tuple[Edge, Edge]]:
+def united[Edge: (int, float)](spans: Iterable[tuple[Edge, Edge]]) -> list[tuple[Edge, Edge]]:
     """(start, stop) pairs in order, with those that overlap or touch made one."""
     result: list[tuple[Edge, Edge]] = []
     for start, stop in sorted(spans):

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import islice, pairwise
 from operator import call
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from rtbss.dsp.tiles import zeros
 _SLICES = 16
 _TASK_BYTES = 1 << 19  # on less data, calling a kernel costs a good part of running it
 WIDE = 16  # tiles in a slice whose task has a large fixed cost: many NumPy calls, or a sum over the lanes
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 def thread_count() -> int:
@@ -69,12 +67,12 @@ def together(*tasks: Callable[[], Any]) -> list[Any]:
     return [results.pop(number) for number in range(len(tasks))]  # a cancelled helper lingers, and must hold nothing
 
 
-def in_parallel(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+def in_parallel[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order."""
     return together(*(partial(function, item) for item in items))
 
 
-def in_batches(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+def in_batches[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `in_parallel`, with only a few items in memory. They are fetched by the caller's thread."""
     items = iter(items)
     while batch := list(islice(items, 4 * thread_count())):

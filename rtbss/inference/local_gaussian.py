@@ -5,7 +5,6 @@ The model works on whitened spectra, so the noise has the mixture's own spatial 
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -27,7 +26,7 @@ from rtbss.inference.whitening import (
     whiten,
 )
 
-Variances: TypeAlias = Callable[[slice], np.ndarray]  # those of a slice of the tiles
+type Variances = Callable[[slice], np.ndarray]  # those of a slice of the tiles
 _LOADING = 1e-6
 
 

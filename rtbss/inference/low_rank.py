@@ -5,7 +5,6 @@ the cost by each variance. Every update here lowers a bound that touches that co
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from rtbss.inference.nmf_updates import activation_sums, balance, bases_sums, ex
 from rtbss.inference.whitening import total_powers
 
 # From a slice of the tiles and its variances, to the upper and the lower weights of its points.
-Weights: TypeAlias = Callable[[slice, np.ndarray], tuple[np.ndarray, np.ndarray]]
+type Weights = Callable[[slice, np.ndarray], tuple[np.ndarray, np.ndarray]]
 SILENT = 1e-14  # a point with less power, where the mean is 1, is no evidence
 _MASK_FLOOR = 0.01  # no mask is sure enough to call a source absent
 _FOREIGN_SHARE = 0.01  # of a pooled basis, at the start
@@ -55,7 +54,7 @@ class LowRank:
         self.bases, self.activations = bases, activations  # laid out as in `rtbss.inference.nmf_updates`
 
     @classmethod
-    def random(cls, sources: int, frames: int, bins: int, components: int, seed: int) -> "LowRank":
+    def random(cls, sources: int, frames: int, bins: int, components: int, seed: int) -> LowRank:
         return cls(*random_factors(sources, frames, bins, components, np.random.default_rng(seed)))
 
     def variances(self, part: slice) -> np.ndarray:

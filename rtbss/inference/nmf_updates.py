@@ -10,7 +10,7 @@ Each update scales a factor by a power of (sum of upper weights / sum of lower w
 that touches the divergence, so the divergence never rises. Scale the data to a mean near 1 first.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from rtbss.dsp.simd.lanes import LANES, Lanes, exp, log, maximum, splat, total
 from rtbss.dsp.simd.views import View, real_scratch, reals
 from rtbss.dsp.tiles import to_tiles, zeros
 
-Four: TypeAlias = tuple[Any, Any, Any, Any]
+type Four = tuple[Any, Any, Any, Any]
 FLOOR = 1e-12  # the least value of a model or a factor: it keeps ratios finite and denormal numbers away
 
 # The (upper, lower) weights of a point with data x and model v, and q the shape:

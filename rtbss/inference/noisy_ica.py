@@ -141,7 +141,7 @@ class Posterior:
         spread = np.einsum("mij,iajb->mab", self._inverse_shapes, self.covariance)
         return self.mixing.T @ self._inverse_shapes @ self.mixing + spread
 
-    def fit(self, iterations: int, tolerance: float) -> "Posterior":
+    def fit(self, iterations: int, tolerance: float) -> Posterior:
         """Update until the bound gains less than `tolerance` for each point."""
         bound = -np.inf
         for _ in range(iterations):

@@ -34,7 +34,7 @@ class Poses(NamedTuple):
     shares: np.ndarray  # (frames, sources, 2) float32
 
     @staticmethod
-    def still(frames: int, sources: int) -> "Poses":
+    def still(frames: int, sources: int) -> Poses:
         numbers = np.tile(np.arange(sources)[:, None], (frames, 1, 2))
         return Poses(numbers, np.tile(np.array([1, 0], np.float32), (frames, sources, 1)))
 

@@ -163,6 +163,17 @@ def _stated_seconds(container: Any, stream: Any, kind: str) -> float:
 
 
 @contextmanager
+def _spool(folder: Path) -> Iterator[BinaryIO]:
+    """A scratch file. On a full disk, closing fails again on what is buffered, and would hide the first error."""
+    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    try:
+        yield file
+    finally:
+        with suppress(OSError):
+            file.close()
+
+
+@contextmanager
 def decoded(path: Path, file: BinaryIO) -> Iterator[Reader]:
     """Every audio track of `file`, side by side and at the first one's rate."""
     with ExitStack() as stack:
@@ -170,7 +181,7 @@ def decoded(path: Path, file: BinaryIO) -> Iterator[Reader]:
 
         def track(number: int) -> _Track:
             if number == len(tracks):
-                tracks.append(_Track(path, stack.enter_context(tempfile.TemporaryFile(dir=folder))))
+                tracks.append(_Track(path, stack.enter_context(_spool(folder))))
             return tracks[number]
 
         with writing(folder := _scratch_folder()):
@@ -198,7 +209,7 @@ def _decode(path: Path, file: BinaryIO, track: Callable[[int], _Track]) -> tuple
     """
     try:
         # A playlist or a reference movie names other files and hosts, which are not the user's input.
-        container = av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace")
+        container = av.open(file, "r", options={"protocol_whitelist": "none"})
     except (av.error.FFmpegError, OSError) as error:
         if track(0).length:  # a later link of a chain
             return False, 0
@@ -211,7 +222,7 @@ def _decode(path: Path, file: BinaryIO, track: Callable[[int], _Track]) -> tuple
         tracks = {stream.index: (track(number), stream) for number, stream in enumerate(streams)}
         while streams and failures < _MOST_FAILURES:
             try:
-                for packet in container.demux(streams):
+                for packet in container.demux(*streams):
                     if packet.size:
                         failures, (own, stream) = 0, tracks[packet.stream_index]
                         own.decode(stream, packet, kind)

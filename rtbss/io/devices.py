@@ -31,7 +31,7 @@ class Device:
     default: bool = False
 
     @classmethod
-    def of(cls, node: pulse.Node, direction: Direction) -> "Device":
+    def of(cls, node: pulse.Node, direction: Direction) -> Device:
         return cls(node.name, direction, len(node.labels), node.rate, "", node.description, node, node.default)
 
     @property
@@ -49,7 +49,7 @@ class Device:
         """Whether it carries what the computer plays, and not a microphone."""
         return self.is_virtual or (self.node is not None and self.node.name.endswith(".monitor"))
 
-    def with_node(self, node: pulse.Node) -> "Device":
+    def with_node(self, node: pulse.Node) -> Device:
         return replace(self, channels=len(node.labels), rate=node.rate, description=node.description, node=node)
 
 

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,7 +20,6 @@ VOLUME_NORM = 0x10000
 _CONTEXT_READY, _STREAM_CREATING, _STREAM_READY, _FLOAT32LE = 4, 1, 2, 5
 _DONT_MOVE, _EARLY_REQUESTS = 0x200, 0x4000
 _POINTER, _TEXT, _INT, _U32 = c.c_void_p, c.c_char_p, c.c_int, c.c_uint32
-T = TypeVar("T")
 
 
 def _structure(**fields: Any) -> Any:
@@ -130,7 +129,7 @@ class Connection:
                 raise DeviceError("the sound server does not answer" + (f": {self.last_error}" if self.is_lost else ""))
             self.step(0.1)
 
-    def query(self, name: str, structure: Any, convert: Callable[[Any], T]) -> list[T]:
+    def query[T](self, name: str, structure: Any, convert: Callable[[Any], T]) -> list[T]:
         """Call pa_context_get_NAME. Each structure is converted at once, since it lives only for the callback."""
         found: list[T] = []
 

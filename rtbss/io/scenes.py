@@ -36,7 +36,7 @@ def read_facts(scene: Path) -> dict[str, Any]:
     if facts.get("turns") is not None:
         try:
             facts["turns"] = [checked_turns(own) for own in facts["turns"]]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{path}: turns must have a list of [from, to] in seconds for each talker") from None
     return facts
 
@@ -53,7 +53,7 @@ def talking(turns: list[TurnTimes] | None, references: int, scene: Path) -> tupl
 def checked_turns(turns: Any) -> TurnTimes:
     try:
         spans = [(float(start), float(stop)) for start, stop in turns]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         spans = [(np.nan, np.nan)]
     if not all(-np.inf < start <= stop < np.inf for start, stop in spans):
         raise InputError("each turn must be a pair of seconds, (from, to), that does not end before it begins")

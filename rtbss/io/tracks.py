@@ -42,7 +42,7 @@ def read_tracks(path: Path) -> Iterator[Snapshot]:
                 row = json.loads(line)
                 sources = tuple(SourceState(**source) for source in row["sources"])
                 yield Snapshot(row["time"], sources, merges=tuple((id, into) for id, into in row.get("merges", ())))
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 if line.strip() and line.endswith("\n"):
                     raise InputError(f"line {number} of {path} is not a line of tracks") from None
 
@@ -128,7 +128,7 @@ def read_rttm(path: Path) -> list[list[tuple[float, float]]]:
         if (fields := line.split())[:1] == ["SPEAKER"]:
             try:
                 start, length, speaker = float(fields[3]), float(fields[4]), fields[7]
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 start = length = math.nan
             if not (math.isfinite(start) and 0 <= length < math.inf):
                 raise InputError(f"line {number} of {path} is not a turn: it needs a start, a length and a speaker")

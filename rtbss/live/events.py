@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 BACKLOG_SECONDS = 60.0  # of speech that waits for its captions
 
 
-def caption_model(model: str | None = None, language: str | None = None) -> "Whisper":
+def caption_model(model: str | None = None, language: str | None = None) -> Whisper:
     """Load a Whisper that takes one core at the most, and gives way to the audio."""
     from rtbss.meeting.captions import give_way
     from rtbss.meeting.whisper import DEFAULT_MODEL, Whisper
@@ -36,7 +36,7 @@ class EventFeed:
     """
 
     def __init__(
-        self, session: Session, whisper: "Whisper | None" = None, deliver: Callable[[Event], object] | None = None
+        self, session: Session, whisper: Whisper | None = None, deliver: Callable[[Event], object] | None = None
     ) -> None:
         self._notices: deque[Notice] = deque()
         self._session = session
@@ -56,7 +56,7 @@ class EventFeed:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def caption_with(self, whisper: "Whisper | None") -> None:
+    def caption_with(self, whisper: Whisper | None) -> None:
         """Switch the captions on or off, at any time."""
         self._captioner = None
         if whisper:

@@ -91,7 +91,7 @@ def _blocks(plan: Plan) -> Iterator[Block]:
         raise session.error or OutputError(failures[0])
 
 
-def _utterances(plan: Plan, whisper: "Whisper | None") -> Iterator[Utterance]:
+def _utterances(plan: Plan, whisper: Whisper | None) -> Iterator[Utterance]:
     """The queue is short, so that a slow loop body holds the feed back as it would `listen`."""
     heard: queue.Queue[Utterance] = queue.Queue(maxsize=8)
     closed = threading.Event()

@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 class NarratedSession(Session):
     """It has ended only when its last event is written. Captions go to `show` during `poll`."""
 
-    def __init__(
-        self, plan: Plan, file: IO[str] | None, whisper: "Whisper | None", show: Callable[[str], None]
-    ) -> None:
+    def __init__(self, plan: Plan, file: IO[str] | None, whisper: Whisper | None, show: Callable[[str], None]) -> None:
         super().__init__(replace(plan, pieces=True))
         self._file, self._show = file, show
         self._lines = BackgroundWriter(1)  # lines weigh nothing, and wait for a reader however slow

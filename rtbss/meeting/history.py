@@ -180,7 +180,7 @@ def _read_plan(step: Path) -> dict[str, Any]:
         names = [*plan["existed"].keys(), *(name for name, _ in plan["patches"])]
         if all(Path(name).name == name != ".." for name in names):
             return plan
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         pass
     raise InputError(f"{step} is damaged; delete {step.parent} to go on without the means to undo")
 

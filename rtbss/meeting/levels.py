@@ -20,7 +20,7 @@ class Levels:
     loudness: float  # LUFS
 
     @classmethod
-    def measure(cls, meeting: Meeting, id: int) -> "Levels":
+    def measure(cls, meeting: Meeting, id: int) -> Levels:
         """Loudness is taken over the source's own turns, or what leaks into someone who says little would set it."""
         with meeting.audio(id) as audio:
             powers = weighted_powers(audio)

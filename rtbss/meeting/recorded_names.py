@@ -211,7 +211,7 @@ def began_with_session(recording: Path) -> bool:
     return bool(read_json(recording / MANIFEST).get("from_start", True))
 
 
-def names_by_turns(meeting: "Meeting", heard: Iterable[tuple[str, float, float, float | None]]) -> dict[int, str]:
+def names_by_turns(meeting: Meeting, heard: Iterable[tuple[str, float, float, float | None]]) -> dict[int, str]:
     """By id, for when only turns are known: each is a name, its start and stop in the folder's audio, and an azimuth.
 
     A name goes to the one source that speaks through most of its turns, from the same direction. If two do, to neither.

@@ -41,7 +41,7 @@ def seem_one_recording(paths: Sequence[Path]) -> bool:
     """Whether the files are all mono, and equally long."""
     try:
         forms = [sf.info(os.fsencode(path)) for path in paths if path.is_file()]
-    except (sf.LibsndfileError, TypeError):
+    except sf.LibsndfileError, TypeError:
         return False
     return len(forms) == len(paths) and all((form.channels, form.frames) == (1, forms[0].frames) for form in forms)
 

@@ -34,12 +34,12 @@ class Signals:
     @classmethod
     def of(
         cls, origin: str, audio: Reader, names: list[str] | None = None, turns: list[TurnTimes] | None = None
-    ) -> "Signals":
+    ) -> Signals:
         if not np.isfinite(energy := energies(audio)).all():
             raise InputError(f"{origin} holds NaN or infinite samples")
         return cls(origin, names or [f"channel{n + 1}" for n in range(audio.channels)], audio, energy, turns)
 
-    def select(self, channels: tuple[int, ...]) -> "Signals":
+    def select(self, channels: tuple[int, ...]) -> Signals:
         audio = self.audio.select(channels) if self.audio and channels else None
         return replace(
             self, names=[self.names[n] for n in channels], audio=audio, energies=self.energies[list(channels)]
@@ -47,7 +47,7 @@ class Signals:
 
 
 def open_references(
-    given: "str | PathLike[str] | np.ndarray | Scene", rate: int | None, files: ExitStack
+    given: str | PathLike[str] | np.ndarray | Scene, rate: int | None, files: ExitStack
 ) -> tuple[Signals, Any]:
     """Those in which someone speaks; and a scene's mixture, else None."""
     mix: Path | np.ndarray | None

@@ -52,7 +52,7 @@ class Evaluation:
     sources: tuple[Score, ...]  # a score for each reference
     outputs: int  # that are not silent
     mean: dict[str, float | None]  # of each of a Score's figures, `der` in percent, and `count_right` from 0 to 1
-    scenes: dict[str, "Evaluation"] | None = None  # by name; each has the same weight in `mean`
+    scenes: dict[str, Evaluation] | None = None  # by name; each has the same weight in `mean`
 
     @property
     def missed(self) -> int:
@@ -60,7 +60,7 @@ class Evaluation:
 
 
 def evaluate(
-    references: "Audio | Scene",
+    references: Audio | Scene,
     result: Audio | Separation,
     *,
     mix: Audio | None = None,

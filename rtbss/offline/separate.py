@@ -46,7 +46,7 @@ def separate_files(
     geometry: bool = True,
     talkers_only: bool = False,
     names: Path | None = None,
-    features: "Propagation | None" = None,
+    features: Propagation | None = None,
     plot: bool = False,
     copies: Mapping[str, Path] = {},
     overwrite: bool = False,
@@ -132,7 +132,7 @@ def _opened(inputs: Sequence[Path], settings: Settings, join: bool) -> Iterator[
 
 
 def _exporting_features(
-    pieces: Iterator[Piece], run: Run, propagation: "Propagation", out: OutputFolder
+    pieces: Iterator[Piece], run: Run, propagation: Propagation, out: OutputFolder
 ) -> Iterator[Piece]:
     from rtbss.recognition.export import FeatureCollector
 

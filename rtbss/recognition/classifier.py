@@ -8,7 +8,6 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -43,7 +42,7 @@ _OTHER_VOICE, _VETO_SLOPE = 0.25, 5.0  # a lower cosine rules a label out, whate
 # and with the part of a short stretch's score that is chance.
 _CAUTION, _CAUTION_FOR_LABELS, _CAUTION_FOR_CHANCE = 0.24, 0.25, 0.3
 _VOICE_SHARPNESS = 1.0  # from a margin times the root of the frames, to log odds
-_Learned: TypeAlias = tuple[Markov, np.ndarray, float, np.ndarray]  # a class, its examples, threshold and embedding
+type _Learned = tuple[Markov, np.ndarray, float, np.ndarray]  # a class, its examples, threshold and embedding
 
 
 def _features(clips: Sequence[Bands], states: int) -> Cepstra:
@@ -86,7 +85,7 @@ class Evidence:
     frames: float
     voice: Voice = field(default_factory=Voice)
 
-    def after(self, earlier: "Evidence", keep: float = 1.0) -> "Evidence":
+    def after(self, earlier: Evidence, keep: float = 1.0) -> Evidence:
         voice = self.voice + Voice(keep * earlier.voice.summed, keep * earlier.voice.seconds)
         ratios, sizes = self.ratios + keep * earlier.ratios, self.sizes + keep * earlier.sizes
         return Evidence(ratios, sizes, self.frames + keep * earlier.frames, voice)
@@ -112,7 +111,7 @@ class Classifier:
     background: Markov
     voices: np.ndarray | None = None  # (labels, EMBEDDING) of unit length, or 0 where unknown; None for other sounds
 
-    def as_voices(self) -> "Classifier":
+    def as_voices(self) -> Classifier:
         """For labels that are taken to be people, though they were not learned as such."""
         if self.voices is not None or self.states > 1:
             return self

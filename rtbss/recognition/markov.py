@@ -72,7 +72,7 @@ class Markov:
     means: np.ndarray  # (states, components, coefficients)
     variances: np.ndarray
 
-    def step(self, features: Cepstra, lengths: list[int], prior: np.ndarray | None = None) -> tuple["Markov", float]:
+    def step(self, features: Cepstra, lengths: list[int], prior: np.ndarray | None = None) -> tuple[Markov, float]:
         """One iteration of uncertainty training on clips of `lengths` frames, and the log likelihood before it.
 
         Without `prior` variances, it is maximum likelihood.

@@ -96,6 +96,6 @@ def load_model(path: Path) -> Classifier:
                 return _classifier(data)
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from None
-    except (ValueError, KeyError, IndexError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+    except ValueError, KeyError, IndexError, TypeError, EOFError, zipfile.BadZipFile, zlib.error:
         raise InputError(f"{path} is damaged, or is not a model from `rtbss classify train`") from None
     raise InputError(f"{path} is a model of version {version}, and this rtbss reads version {VERSION}; upgrade rtbss")

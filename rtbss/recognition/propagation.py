@@ -54,11 +54,11 @@ class Bands:
     def __len__(self) -> int:
         return len(self.mean)
 
-    def __getitem__(self, frames: np.ndarray | slice) -> "Bands":
+    def __getitem__(self, frames: np.ndarray | slice) -> Bands:
         return Bands(self.mean[frames], self.spread[frames])
 
     @staticmethod
-    def join(parts: "list[Bands]") -> "Bands":
+    def join(parts: list[Bands]) -> Bands:
         return Bands(np.concatenate([part.mean for part in parts]), np.concatenate([part.spread for part in parts]))
 
     @property
@@ -71,11 +71,11 @@ class Bands:
         """(frames, BANDS) of each band, with its mismatch."""
         return self.spread[:, :BANDS] + self.spread[:, _PAIRS:]
 
-    def mismatched(self, variances: np.ndarray) -> "Bands":
+    def mismatched(self, variances: np.ndarray) -> Bands:
         """With a mismatch of `variances` (frames, BANDS)."""
         return Bands(self.mean, np.hstack([self.spread[:, :_PAIRS], variances], dtype=np.float32))
 
-    def certain(self) -> "Bands":
+    def certain(self) -> Bands:
         return Bands(self.mean, np.zeros_like(self.spread))
 
     def cepstra(self, first: int, stop: int) -> Cepstra:

@@ -23,7 +23,7 @@ class Speech(Bands):
     voice: Voice
 
     @staticmethod
-    def of(parts: "list[Speech]") -> "Speech":
+    def of(parts: list[Speech]) -> Speech:
         bands = Bands.join(list(parts))
         return Speech(bands.mean, bands.spread, sum((part.voice for part in parts), Voice()))
 
@@ -36,7 +36,7 @@ class SpokenClip:
     speaking: np.ndarray  # (samples,) bool
 
     @classmethod
-    def of(cls, audio: np.ndarray, rate: int) -> "SpokenClip":
+    def of(cls, audio: np.ndarray, rate: int) -> SpokenClip:
         return cls(rate, audio, *denoised(audio, rate))
 
     @property

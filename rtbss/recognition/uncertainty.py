@@ -30,7 +30,7 @@ class Posterior:
     times: np.ndarray  # (frames,) seconds
 
     @staticmethod
-    def among(extras: Mapping[str, np.ndarray], source: int) -> "Posterior | None":
+    def among(extras: Mapping[str, np.ndarray], source: int) -> Posterior | None:
         """That of column `source` of a `Separation`, if its extras hold one."""
         if "uncertainty" not in extras:
             return None

@@ -48,7 +48,7 @@ def _odas_fields(path: Path) -> dict[str, Any]:
             "channels": config.get("raw", {}).get("nChannels"),
             "rate": config.get("raw", {}).get("fS"),
         }
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise InputError(f"{path} must give the channels in `mapping.map`, and each `mu` in `general.mics`") from None
 
 
@@ -75,7 +75,7 @@ def checked_fields(fields: Any, origin: str) -> dict[str, Any]:
 def _positions(rows: Any, origin: str) -> np.ndarray:
     try:
         mics = np.array(rows, float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         mics = np.empty(0)
     if mics.ndim != 2 or mics.shape[1] not in (2, 3) or not np.isfinite(mics).all():
         raise InputError(f"{origin} must give one [x, y, z] of numbers for each microphone, in metres")

@@ -39,21 +39,21 @@ class Alignment(NamedTuple):
     sure: bool = True  # else one talker before distant or directional microphones could have given the same
 
     @classmethod
-    def none(cls, channels: int) -> "Alignment":
+    def none(cls, channels: int) -> Alignment:
         return cls((1,) * channels, (0,) * channels)
 
     @property
     def trivial(self) -> bool:
         return min(self.signs) > 0 and not any(self.lags)
 
-    def then(self, further: "Alignment", rate: float) -> "Alignment":
+    def then(self, further: Alignment, rate: float) -> Alignment:
         """With a `further` fault, found once this one was undone. A slip that has slipped back leaves no lag."""
         lags = np.add(self.lags, further.lags)
         lags -= np.sort(lags)[(len(lags) - 1) // 2]
         signs = np.multiply(self.signs, further.signs)
         return Alignment(tuple(signs.tolist()), tuple(np.where(abs(lags) > _HEAD * rate / 2, lags, 0).tolist()))
 
-    def resembles(self, other: "Alignment", rate: float) -> bool:
+    def resembles(self, other: Alignment, rate: float) -> bool:
         """Lags differ a little with the talker's direction."""
         return self.signs == other.signs and np.abs(np.subtract(self.lags, other.lags)).max() < _HEAD * rate
 

@@ -47,7 +47,7 @@ class Talkers(NamedTuple):
     sentry: np.ndarray  # (units, FEATURES + 3): see `_stirs`
 
     @classmethod
-    def of(cls, network: Network, file: Path, columns: int, steps: int = 1) -> "Talkers":
+    def of(cls, network: Network, file: Path, columns: int, steps: int = 1) -> Talkers:
         with np.load(file, allow_pickle=False) as stored:
             sentry = stored["wake_weights"].astype(np.float32)
         return cls(

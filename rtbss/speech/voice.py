@@ -32,7 +32,7 @@ class Voice:
     seconds: float = 0.0
 
     @classmethod
-    def of_bands(cls, powers: np.ndarray, speaking: np.ndarray) -> "Voice":
+    def of_bands(cls, powers: np.ndarray, speaking: np.ndarray) -> Voice:
         """From `powers` (frames, BANDS), STEP_SECONDS apart, and the frames in which the person is `speaking`."""
         levels = powers.sum(1, dtype=float) * speaking
         loud = levels > _PAUSE * (levels @ levels) / (levels.sum() + 1e-30)
@@ -47,21 +47,21 @@ class Voice:
         return cls(summed * (2 * STEP_SECONDS), len(starts) * 2 * STEP_SECONDS)
 
     @classmethod
-    def of(cls, audio: np.ndarray, rate: int) -> "Voice":
+    def of(cls, audio: np.ndarray, rate: int) -> Voice:
         """From one person's `audio` (samples,)."""
         size, audio = frame_size(FRAME_SECONDS, _RATE), soxr.resample(audio, rate, _RATE)
         powers = np.abs(stft(audio[:, None] / hann(size).sum(), size, size // 2)[:, 0]) ** 2 @ band_matrix(_RATE, size)
         return cls.of_bands(powers, np.ones(len(powers), bool))
 
-    def __add__(self, other: "Voice") -> "Voice":
+    def __add__(self, other: Voice) -> Voice:
         return Voice(self.summed + other.summed, self.seconds + other.seconds)
 
-    def similarity(self, other: "Voice") -> float:
+    def similarity(self, other: Voice) -> float:
         """The cosine between the embeddings."""
         norms = np.linalg.norm(self.summed) * np.linalg.norm(other.summed)
         return float(np.dot(self.summed, other.summed) / norms) if norms else 0.0
 
-    def odds(self, other: "Voice") -> float:
+    def odds(self, other: Voice) -> float:
         """The log likelihood ratio, in nats, of one person against two."""
         slope, offset = _weights()["calibration"]
         sure = sureness(self.seconds, other.seconds)

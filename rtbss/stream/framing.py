@@ -43,7 +43,7 @@ class Framing:
     work: int  # of one update, in proportion to its time
 
     @classmethod
-    def choose(cls, rate: int, microphones: int, latency_ms: float) -> "Framing":
+    def choose(cls, rate: int, microphones: int, latency_ms: float) -> Framing:
         allowed = int(latency_ms * rate / 1000)
         hop = prev_fast_len(int(min(allowed, FRAME_SECONDS * rate)) // OVERLAP, real=True)
         long_frame = frame_size(LONG_FRAME_SECONDS, rate)

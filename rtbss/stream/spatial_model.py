@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def _shaped(storage: np.ndarray, *shape: int) -> np.ndarray:
 def _cut(start: int, stop: int, width: float) -> list[slice]:
     count = max(round((stop - start) / (width or 1)), 1)
     edges = np.unique(np.linspace(start, stop, count + 1).astype(int)).tolist()
-    return [*map(slice, edges, edges[1:])]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 class SpatialModel:
@@ -135,7 +136,7 @@ class SpatialModel:
         """Class `k` has lost its track. What it explained in past frames is left to the others."""
         self._sounded[:, k] = 0
 
-    def inherit(self, other: "SpatialModel", rows: list[int], k: int) -> None:
+    def inherit(self, other: SpatialModel, rows: list[int], k: int) -> None:
         """Take class `k` from `other`, whose microphones include these: they are its `rows`."""
         entries = (np.array(rows)[:, None] * other._size + rows).ravel()
         self.scatters[:, k], self.covariances[:, k] = other.scatters[:, k, entries], other.covariances[:, k, entries]

@@ -69,7 +69,7 @@ class Pair:
         if self.answered > constants.turn_seconds:
             self.returns, self.unanswered, self.answered = self.returns + 1, 0.0, 0.0
 
-    def absorb(self, other: "Pair") -> None:
+    def absorb(self, other: Pair) -> None:
         """Take over what `other` knew: one of its two has been merged into one of these."""
         self.motion, self.returns = max(self.motion, other.motion), max(self.returns, other.returns)
         self.unanswered = min(self.unanswered, other.unanswered)

@@ -23,7 +23,7 @@ class Track:
     confirmed: bool = False
     ignored: bool = False  # modelled, so that the filters cancel it, but never given to a person
     loudspeaker: bool = False  # whether it stands where the device's own sound comes from
-    person: "Person | None" = None
+    person: Person | None = None
     evidence: float = 0.0  # of all its detections
     fresh_evidence: float = 0.0  # of the last long hop's
     activity: float = 1.0  # the probability that it sounded in the last segment

@@ -27,10 +27,14 @@ def test_a_kernel_is_cached_until_a_helper_in_another_file_changes(tmp_path):
 
 
 LEAKS = """
+import numpy as np
 from numba.core.runtime import rtsys
+from rtbss.inference.gp import predict
 from rtbss.stream.separator import warm_up
 
 warm_up(dereverb=False, playback=False, latency_ms=32)
+for _ in range(300):  # it makes arrays, and lends them to a helper that counts none
+    predict(np.eye(3)[None], np.ones((2, 1)))
 counts = rtsys.get_allocation_stats()
 print(counts.mi_alloc, counts.mi_free)
 """

@@ -44,6 +44,15 @@ def test_a_flac_of_unstated_length_reads_whole(tmp_path):
     assert np.array_equal(read_audio(path)[0], stated)
 
 
+@pytest.mark.parametrize(("codec", "container"), [("aac", "mp4"), ("libopus", "matroska")])
+def test_tags_that_are_not_utf_8_do_not_matter(tmp_path, codec, container):
+    encode(path := tmp_path / "a", [AUDIO], 48000, codec, container)
+    clean, data = read_audio(path)[0], path.read_bytes()
+    assert b"Lavf" in data  # the encoder's tag
+    path.write_bytes(data.replace(b"Lavf", b"L\xe9\xe8f"))
+    assert np.array_equal(read_audio(path)[0], clean)
+
+
 def indexless_movie(path):
     encode(path, [AUDIO], 16000, "aac", "mp4")
     path.write_bytes(path.read_bytes()[:3000])

@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -22,7 +22,7 @@ LANES = 16
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _BITS = ir.VectorType(ir.IntType(32), LANES)
 
-Lanes: TypeAlias = Any  # for annotations: a real or complex value
+type Lanes = Any  # for annotations: a real or complex value
 
 
 class Typing(AbstractTemplate):

@@ -11,7 +11,7 @@ free early. For working storage call `real_scratch`, `complex_scratch` or `array
 import operator
 from functools import reduce
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -20,7 +20,7 @@ from numba.extending import intrinsic, lower_builtin, make_attribute_wrapper, mo
 
 from rtbss.dsp.simd.lanes import COMPLEX, REAL, VECTOR, Typing, parts_of, value_of
 
-View: TypeAlias = Any  # for annotations
+type View = Any  # for annotations
 
 
 class _View(types.Type):

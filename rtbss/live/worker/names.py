@@ -92,7 +92,7 @@ class Names:
     def finished(self) -> bool:
         return not any(thread.is_alive() for thread in self._enrolments)
 
-    def _learn(self, namer: "Namer", voice: "RecentSpeech", name: str, path: Path) -> None:
+    def _learn(self, namer: Namer, voice: RecentSpeech, name: str, path: Path) -> None:
         from rtbss.recognition.classifier import enrol
         from rtbss.recognition.model_file import load_model, save_model
 

@@ -68,7 +68,7 @@ class Setup:
             ports.append(Port(self._reference, *wiring, locate=lambda _: self._find_reference(), follows=True))
         return ports
 
-    def make_engine(self, progress: Callable[[float], None]) -> "Engine":
+    def make_engine(self, progress: Callable[[float], None]) -> Engine:
         from rtbss.dsp import async_resampler, limiter
         from rtbss.live.worker.engine import Engine
         from rtbss.stream.separator import warm_up
@@ -83,7 +83,7 @@ class Setup:
             async_resampler.warm_up()
         return Engine(self.input.rate, self.rate, self.input.channels, settings, plan.detail)
 
-    def format(self, engine: "Engine") -> Format:
+    def format(self, engine: Engine) -> Format:
         source, positions = self.input, self._layout.positions
         return Format(
             input=source.name,

@@ -73,7 +73,7 @@ class FirstPass:
     merges: tuple[tuple[int, int], ...] = ()  # that have been learned since the stretch before
 
     @classmethod
-    def of(cls, pieces: Sequence[Piece], final: Mapping[int, int], start: int, stop: int, audio: Reader) -> "FirstPass":
+    def of(cls, pieces: Sequence[Piece], final: Mapping[int, int], start: int, stop: int, audio: Reader) -> FirstPass:
         """The sources that sound in the engine's `pieces` from `start` to `stop`, under their `final` ids."""
         rate, channels = audio.rate, audio.channels
         rows: dict[int, list[np.ndarray]] = {}
@@ -98,7 +98,7 @@ class FirstPass:
         sightings = tuple(Sightings(table[:, 0], table[:, 1:]) for table in tables)
         return cls(tuple(ids), guesses, sightings, tuple(kinds[id] for id in ids))
 
-    def keeping(self, kept: np.ndarray) -> "FirstPass":
+    def keeping(self, kept: np.ndarray) -> FirstPass:
         """With only the sources for which `kept` is true."""
         ids, sightings = tuple(compress(self.ids, kept)), tuple(compress(self.sightings, kept))
         kinds = tuple(compress(self.kinds, kept))

@@ -71,7 +71,7 @@ class Segments:
     seconds: float  # of a segment
 
     @classmethod
-    def of(cls, audio: np.ndarray, rate: float, segment_ms: float) -> "Segments":
+    def of(cls, audio: np.ndarray, rate: float, segment_ms: float) -> Segments:
         check_range("segment_ms", segment_ms, 64, 10_000)
         size, peak = frame_size(_FRAME_SECONDS, rate), float(np.abs(audio).max(initial=0)) or 1.0
         centred = _without_offsets(audio / np.float32(peak), size)

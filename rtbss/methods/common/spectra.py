@@ -85,7 +85,7 @@ class Spectra:
         overlap: int = 4,
         flatten: bool = False,
         lowest: float = 0,
-    ) -> "Spectra":
+    ) -> Spectra:
         """Transform `audio` (samples, channels) from `lowest` hertz up. With `flatten`, each bin has a power of 1."""
         check_range("frame_ms", frame_ms, 2, 2000)
         size = frame_size(frame_ms / 1000, rate)
