@@ -13,6 +13,7 @@ from rtbss.methods.runner.channels import finite
 from rtbss.text import by_number
 
 _LEAST_CUT = 0.5  # seconds of a file that lie outside the first one's time, from which that is reported
+_LEAST_DRIFT = 2e-4  # seconds over a whole file; less is within the error of the measurement
 
 
 def in_order(paths: Sequence[Path]) -> tuple[Path, ...]:
@@ -38,17 +39,19 @@ def merged(paths: Sequence[Path], parts: Sequence[Reader]) -> Reader:
         raise InputError(f"the files have {channels} channels together; the limit is {MAX_CHANNELS}")
     first, placed, notes = parts[0], list[Reader](), list[str]()
     for path, part, clock in zip(paths, parts, _clocks(paths, [finite(part) for part in parts]), strict=True):
-        if clock == Clock() and part.rate == first.rate:
-            placed.append(part)
-            continue
-        placed.append(on_clock(finite(part), clock, first.rate, first.length))
+        kept = clock == Clock() and part.rate == first.rate
+        placed.append(part if kept else on_clock(finite(part), clock, first.rate, first.length))
         begins, seconds = -clock.offset / (1 + clock.drift), part.length / part.rate / (1 + clock.drift)
         when = f"{abs(begins):.3f} s {'after' if begins > 0 else 'before'} {paths[0]}"
         pace = f"{abs(clock.drift) * 1e6:.1f} ppm {'slow' if clock.drift < 0 else 'fast'}"
-        line = f"{path} begins {when}, and its clock runs {pace}"
+        line = f"{path} begins {when}"
+        if abs(clock.drift) * seconds > _LEAST_DRIFT:
+            line += f", and its clock runs {pace}"
         if (cut := max(-begins, 0) + max(begins + seconds - first.length / first.rate, 0)) > _LEAST_CUT:
             line += f"; {cut:.1f} s of it lie outside that file's time, and are left out: name the longest file first"
         notes += [line] if clock != Clock() else []
+        if (absent := first.length / first.rate - (seconds - cut)) > _LEAST_CUT:
+            notes.append(f"{path} was not recording for {absent:.1f} s, in which its channels count as dead")
     audio = side_by_side(placed)
     return replace(audio, notes=(*audio.notes, *notes))
 

@@ -46,6 +46,13 @@ def test_the_drift_between_devices_is_found_to_2_ppm_and_removed(late, ppm, rate
     assert float(words[words.index("ppm") - 1]) == pytest.approx(abs(ppm), abs=2)
 
 
+@pytest.mark.parametrize("kept", [slice(3 * RATE, None), slice(9 * RATE)])
+def test_a_device_that_was_not_recording_is_said_to_be_and_no_drift_is_invented(kept):
+    notes = merge(ROOM.mix[:, 0], ROOM.mix[kept, 2]).notes
+    assert "1.wav was not recording for 3.0 s" in notes[-1]
+    assert "ppm" not in "".join(notes)
+
+
 def test_two_phones_separate_like_one_pair(tmp_path):
     sf.write(tmp_path / "one.wav", ROOM.mix[:, 0], RATE, "FLOAT")
     sf.write(tmp_path / "two.flac", recorded(ROOM.mix[:, 2], -1.5, 80, 44100), 44100)
