@@ -1,5 +1,7 @@
 """The stated limits on input. Past them it is refused at once."""
 
+from numbers import Real
+
 from rtbss.errors import InputError
 
 MAX_CHANNELS = 64  # in a file or on a device
@@ -13,5 +15,7 @@ MAX_TURNS_BYTES = 1 << 24  # of a scene.json or an RTTM file
 
 
 def check_rate(rate: float) -> None:
+    if not isinstance(rate, int | float | Real):
+        raise InputError(f"the rate must be a number of hertz, not {rate!r}")
     if not MIN_RATE <= rate <= MAX_RATE:
         raise InputError(f"a rate of {rate:g} Hz is outside {MIN_RATE} to {MAX_RATE} Hz; choose one with --rate")

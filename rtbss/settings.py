@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ _DEGREES = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)°?")
 
 @dataclass(frozen=True)
 class Settings:
-    """The keywords of `rtbss.Separator`. Channels count from 1."""
+    """The keywords of `rtbss.Separator`. Channels count from 1, and None stands for the default."""
 
     array: ArraySpec | None = None  # a preset's name, a file, (microphones, 3) positions in metres, or an Array
     microphones: tuple[int, ...] | None = None
@@ -39,17 +39,27 @@ class Settings:
     explicit: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        for name, default in _DEFAULTS.items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, default)
+            elif isinstance(default, bool) and getattr(self, name) not in (True, False):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}")
         for name, count in (("the number of sources", self.sources), ("the most sources", self.max_sources)):
-            if count is not None and not (isinstance(count, Integral) and 1 <= count <= MOST_SOURCES):
+            whole = isinstance(count, Integral) and not isinstance(count, bool)
+            if count is not None and not (whole and 1 <= count <= MOST_SOURCES):
                 raise InputError(f"{name} must be a whole number from 1 to {MOST_SOURCES}, not {count!r}")
         for name in ("microphones", "playback"):
             if (channels := getattr(self, name)) is not None:
+                if not isinstance(channels, Iterable):
+                    raise InputError(f"{name} takes a list of channels, such as [1, 2], not {channels!r}")
                 object.__setattr__(self, name, tuple(channels))
         try:
             object.__setattr__(self, "ignore", tuple((float(start), float(end)) for start, end in self.ignore))
         except TypeError, ValueError:
             raise InputError(f"ignore takes pairs of degrees, such as [(10, 20)], not {self.ignore!r}") from None
         shortest, longest = LATENCY_RANGE_MS
+        if not isinstance(self.latency_ms, int | float | Real):
+            raise InputError(f"the latency must be a number of milliseconds, not {self.latency_ms!r}")
         if not shortest <= self.latency_ms <= longest:
             raise InputError(f"the latency must be from {shortest} to {longest} ms, not {self.latency_ms:g}")
         object.__setattr__(self, "focus", _checked_focus(self.focus))

@@ -1,9 +1,11 @@
 import inspect
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
+from rtbss import Separator
 from rtbss.cli.options import with_settings
 from rtbss.errors import InputError
 from rtbss.live.plan import Plan
@@ -43,3 +45,17 @@ def test_a_focus_is_near_a_direction_or_a_name(given, focus, name):
 def test_any_other_focus_is_refused(focus):
     with pytest.raises(InputError, match="the focus must be"):
         Settings(focus=focus)
+
+
+@pytest.mark.parametrize("name", Settings().keywords())
+def test_none_is_the_default_and_any_slip_is_named(name):
+    assert Settings(**{name: None}) == Settings()
+    for slip in "abc", 2.5, float("nan"), True, -1, ["a"], {}:
+        with suppress(InputError):
+            assert len(Separator(16000, 4, **{name: slip}).process(np.zeros((300, 4)))) == 300
+
+
+@pytest.mark.parametrize(("rate", "channels", "cause"), [("16000", 4, "rate must"), (16000, 4.0, "channels must")])
+def test_a_rate_or_a_count_of_the_wrong_type_is_named(rate, channels, cause):
+    with pytest.raises(InputError, match=cause):
+        Separator(rate, channels)

@@ -55,6 +55,8 @@ class Separator:
         # The keywords are spelt out above so that editors show them, and gathered here by their names.
         given = {name: value for name, value in locals().items() if name in Settings.__dataclass_fields__}
         check_rate(rate)
+        if not isinstance(channels, int | np.integer):
+            raise InputError(f"the number of channels must be a whole number, not {channels!r}")
         self.rate, self.channels, self.settings = int(rate), channels, (settings := Settings.of(given | slips))
         known = None if array is None else load_array(array)
         self._layout = layout = choose_microphones(known, channels, settings.microphones, settings.playback)
