@@ -18,9 +18,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 def scattered(count: int, reach: int, draw: int) -> np.ndarray:
     """At most `count` ages under `reach`, more of them recent than old, and others at each `draw`."""
     count = min(count, reach)
-    return ((reach - count) * ((np.arange(count) + draw * _GOLDEN % 1) / max(count, 1)) ** 1.6).astype(
-        np.int64
-    ) + np.arange(count)
+    shares = (np.arange(count) + draw * _GOLDEN % 1) / max(count, 1)
+    return ((reach - count) * shares**1.6).astype(np.int64) + np.arange(count)
 
 
 class History:

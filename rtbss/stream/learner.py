@@ -21,7 +21,7 @@ _IDLE_SEGMENTS = 8  # between new filters for a silent track
 
 
 class Learner:
-    """`tracks` has the track in each column, or None. The generators pause after each step of their work."""
+    """`tracks` has the track in each column, or None. The generators yield once for each step of their work."""
 
     def __init__(
         self,

@@ -27,9 +27,7 @@ class Tuning:
     birth_doubt_seconds: float = 5.0  # a birth discards most of a model younger than this
     balance: float = 0.45  # a soft talker's masks gain (loudest's share / own) ** (this * talkers, up to 4)
     motion_forgetting: float = 10.0  # for each radian by which a bin's phase has moved
-    walking_speed: float = (
-        15e-6  # seconds of delay a second, above which a talker is not smoothed, nor any band skipped
-    )
+    walking_speed: float = 15e-6  # seconds of delay a second, from which a talker is not smoothed, nor air skipped
 
     # ARD
     ard: bool = True

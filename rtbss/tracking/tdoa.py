@@ -190,9 +190,8 @@ def _find_detections(
     phases, cues = complex_scratch((tiles, size)), real_scratch((tiles, CUES + 2))
     parts, bins, shares = real_scratch((sources + 1, tiles)), array_scratch(sources), array_scratch(sources)
     found, searches = 0, 2 if size > 2 else 1
-    overfit = _CHANCE * max(
-        ((size - 1) / 3) ** 1.5 - 1, 0.0
-    )  # what a search over more than three delays finds by chance
+    # What a search over more than three delays finds by chance, beyond _CHANCE.
+    overfit = _CHANCE * max(((size - 1) / 3) ** 1.5 - 1, 0.0)
     for t in range(count):
         shadow[0] = shadow[0] * math.exp(-hop / _SHADOW_SECONDS) + TINY
         risen = splat(0.0)
