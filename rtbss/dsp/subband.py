@@ -45,8 +45,8 @@ def partition_windows(hop: int, taps: int) -> np.ndarray:
 def causal_window(hop: int, lead: int, taps: int, length: int) -> np.ndarray:
     """(length,): near 1 at the lags of an impulse response that `taps` partitions can realise, else 0."""
     lags = np.fft.fftfreq(length, 1 / length) / hop
-    rise, fall = lags + STRIDE * lead + 1.9, STRIDE * (taps - lead) - 0.4 - lags
-    return (np.clip(rise / 0.75, 0, 1) * np.clip(fall / 2, 0, 1)).astype(np.float32)
+    rise, fall = lags + STRIDE * lead + 1.95, STRIDE * (taps - lead) - 0.4 - lags
+    return (np.clip(rise, 0, 1) * np.clip(fall / 3.5, 0, 1)).astype(np.float32)
 
 
 @inline

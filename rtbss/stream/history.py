@@ -9,7 +9,7 @@ from rtbss.dsp.tiles import to_tiles, zeros
 from rtbss.stream.framing import FRAMES_PER_SEGMENT, Framing
 from rtbss.stream.tuning import Tuning
 
-_HEADROOM = 3.0  # the most that a segment counts for, in usual powers: a cough or a knock must not rule the filters
+_HEADROOM = 2.3  # the most that a segment counts for, in usual powers: a cough or a knock must not rule the filters
 _BASS_HERTZ = (120, 500)
 _USUAL_SECONDS = 12.0
 _GOLDEN = (5**0.5 - 1) / 2
@@ -19,7 +19,7 @@ def scattered(count: int, reach: int, draw: int) -> np.ndarray:
     """At most `count` ages under `reach`, more of them recent than old, and others at each `draw`."""
     count = min(count, reach)
     shares = (np.arange(count) + draw * _GOLDEN % 1) / max(count, 1)
-    return ((reach - count) * shares**1.6).astype(np.int64) + np.arange(count)
+    return ((reach - count) * shares**2.3).astype(np.int64) + np.arange(count)
 
 
 class History:

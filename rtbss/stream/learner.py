@@ -14,7 +14,8 @@ from rtbss.stream.tuning import Tuning
 from rtbss.stream.wiener import FilterDesigner
 from rtbss.tracking.track import Track
 
-_PRESENCE_SECONDS = 1.0  # over which a source that has fallen silent loses weight in the filters
+_PRESENCE_SECONDS = 4.5  # over which a source that has fallen silent loses weight in the filters
+_SOUNDING_SECONDS = 0.5  # after the last sign of a source, for which it is still one of the model's classes
 _WRONG_GEOMETRY = 0.35  # the misfit of the sources' TDOAs above which the given positions are not believed
 _UNSEEN = 0.15  # of an array's length: how far it may reach in directions from which nobody has spoken
 _IDLE_SEGMENTS = 8  # between new filters for a silent track
@@ -84,7 +85,7 @@ class Learner:
         """
         framing, now = self._framing, clock / self._framing.rate
         tracks = {column + 1: track for column, track in enumerate(self.tracks) if track}
-        sounding = {k: track for k, track in tracks.items() if self._silence(track, now) < _PRESENCE_SECONDS / 2}
+        sounding = {k: track for k, track in tracks.items() if self._silence(track, now) < _SOUNDING_SECONDS}
         # Once all is settled, every other segment teaches as much as all of them would.
         settled = self.model.is_settled(sounding, now)
         learning = self.learned = learning and not (settled and self.learned)
