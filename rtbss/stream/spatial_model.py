@@ -35,6 +35,7 @@ from rtbss.tracking.track import Track
 _VOTING_HERTZ = (60, 2400)  # the bins that decide who sounds; with the treble, a bright voice outvotes a muffled one
 STALE_SECONDS = 6e-6  # of motion in the delays, after which a frame is not replayed
 _AIR_HERTZ = 8000  # above it lies two thirds of the work at 48 kHz, and little speech
+_HOLLOW_AGE, _NEWBORN_SECONDS = 0.3, 1.0  # seconds of sound; and of life, in which a talker would have had them
 _USUAL_SECONDS = 2.4
 _UNSHADOWED = 1.2  # the most by which a source's bass differs from all sources', as a factor
 _RINGING_STEPS = round(0.1 / STEP_SECONDS)  # for which a room is taken to ring after speech
@@ -149,11 +150,15 @@ class SpatialModel:
         path[2] = np.minimum(np.maximum(path[1], common / _UNSHADOWED), common * _UNSHADOWED)
 
     def is_settled(self, tracks: Mapping[int, Track], now: float) -> bool:
-        """Whether the background and these `tracks`, by class, are well known talkers who keep still."""
+        """Whether the background and these `tracks`, by class, are well known talkers who keep still.
+
+        A track that has claimed next to nothing since its birth, as a reflection's does, has nothing to learn.
+        """
         least = self._tuning.settled_seconds
         return self.ages[0] > least and all(
             self.ages[k] > least and track.kind == "speech" and not track.trajectory.speed_at(now)
             for k, track in tracks.items()
+            if self.ages[k] > _HOLLOW_AGE or now - track.born < _NEWBORN_SECONDS
         )
 
     def infer(self, tracks: Mapping[int, Track], now: float, settled: bool, every_bin: bool) -> Iterator[None]:
