@@ -159,7 +159,7 @@ class Tracker:
         """Take the log `odds` that a track with no person is a talker of its own, and the probability that it is
         `speaking`. If that is enough, it gets a person."""
         constants, count = self._constants, self._settings.sources
-        expected = count is not None and len(self.people) < count
+        expected = count is not None and len(self.people) < count and odds != 0  # 0: there is no verdict yet
         # Odds that stay even for long say more than any one of them, so they are summed too, as in a CUSUM test.
         # In silence a good verdict merely lingers, and is nothing new.
         rise = (odds + constants.even_odds) * STEP_SECONDS / constants.verdict_seconds

@@ -6,8 +6,10 @@ import rtbss
 from rtbss.dsp.reader import Reader
 from rtbss.methods import auto, stream
 from rtbss.methods.auto.spurious import speaks, spurious
+from rtbss.methods.auto.talkers import _with_count
 from rtbss.methods.common.panning import pan_positions
 from rtbss.methods.common.pieces import collect
+from rtbss.results import Piece
 from tests.support.measures import gains, match, si_sdr
 from tests.support.scenes import scene
 from tests.support.speech import talkers
@@ -113,6 +115,16 @@ def test_a_given_count_holds_even_for_sounds_with_no_onsets():
     mix = np.column_stack([noises.sum(1), np.roll(noises[:, 0], 3) + np.roll(noises[:, 1], -3)])
     sources = auto.separate(mix, 16000, sources=2).sources
     assert si_sdr(noises, match(noises, sources)).min() > 15
+
+
+def test_a_source_beyond_the_given_count_is_dropped_only_if_it_is_no_talker():
+    voices = talkers(2, 4)
+    clicks = np.random.default_rng(0).normal(0, 3 * voices.std(), len(voices)) * (np.arange(len(voices)) % 3000 < 60)
+    audio = np.column_stack([voices[:, 0], clicks, voices[:, 1]]).astype(np.float32)
+    piece = Piece(0, (1, 2, 3), audio, audio.sum(1))
+    two = _with_count(piece, 2, 16000)
+    assert two.ids == (1, 3) and np.array_equal(two.audio, audio[:, [0, 2]])
+    assert _with_count(piece, 1, 16000) is _with_count(piece, 4, 16000) is None
 
 
 def test_a_given_count_of_sounds_holds_over_several_chunks():

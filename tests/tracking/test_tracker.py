@@ -132,6 +132,14 @@ def test_a_swarm_of_false_tracks_makes_the_next_need_more_evidence():
     assert (len(calm.tracker.tracks), len(swarming.tracker.tracks)) == (1, 0)
 
 
+def test_an_expected_talker_still_waits_for_a_verdict():
+    table = Table(sources=2)
+    table.tracker.detect(np.array([table.detection(30, 0)]), 0.1)
+    for odds, people in (0.0, 0), (1.0, 1):
+        table.tracker.confirm(table.tracker.tracks[0], odds, 0.5, 0.2)
+        assert len(table.tracker.people) == people
+
+
 def test_a_walk_of_a_metre_a_second_is_followed_through_a_pause():
     table = Table().hear({0: 0}, 1)
     table.hear({0: 0}, 2.88, speed=38).hear({}, 0.72).hear({137: 0}, 1.2, speed=38)  # degrees a second, at 1.5 m

@@ -14,12 +14,14 @@ from rtbss.methods.auto.refinement import Stretch, refine
 from rtbss.methods.auto.spurious import speaks, spurious
 from rtbss.methods.auto.treble import BandSplit, low_rate
 from rtbss.methods.common.options import Progress, no_progress
+from rtbss.methods.common.speech import denoised
 from rtbss.methods.common.tracks import derive_tracks
 from rtbss.results import Piece, Snapshot
 from rtbss.settings import Settings
 from rtbss.spatial.arrays import load_array
 
 _FAINT = 0.003  # of the weakest talker's power: spurious outputs took too little to be worth a second fit
+_NO_TALKER = 0.2  # of the weakest talker's speech: a source beyond the given count that has less is a noise
 _EXCERPT_SECONDS, _MOST_EXCERPTS = 4, 60  # in which speech is looked for
 
 
@@ -42,6 +44,25 @@ def _has_speech(audio: Reader) -> bool:
     starts = range(0, audio.length, max(size, audio.length // _MOST_EXCERPTS))
     times = np.arange(1, _EXCERPT_SECONDS, 0.5)
     return any(speaks(audio.padded(start, start + size)[:, 0], times, audio.rate) for start in starts)
+
+
+def _with_count(piece: Piece, count: int, rate: int) -> Piece | None:
+    """`piece` with its `count` talkers alone. None if it has fewer, or if another source holds much speech too."""
+    if len(piece.ids) <= count:
+        return piece if len(piece.ids) == count else None
+    heard = (denoised(np.ascontiguousarray(source), rate) for source in piece.audio.T)
+    powers = np.array([np.square(speech[: len(speaking)][speaking], dtype=float).sum() for speech, speaking in heard])
+    order = np.argsort(-powers)
+    if powers[order[count]] > _NO_TALKER * powers[order[count - 1]]:
+        return None
+    kept, dropped = np.sort(order[:count]), {piece.ids[column]: 0 for column in order[count:]}
+    return replace(
+        piece,
+        ids=tuple(piece.ids[column] for column in kept),
+        audio=piece.audio[:, kept],
+        images=None if piece.images is None else piece.images[:, kept],
+        snapshots=tuple(snapshot.renumbered(dropped) for snapshot in piece.snapshots),
+    )
 
 
 class _Chunk:
@@ -104,6 +125,14 @@ def talkers(
     `lowered` is all of `audio` at `low_rate`, if it is in memory. There are no pieces if `unless()` is true.
     That is rare and slow to judge, so a second core judges it while the engine runs.
     """
+    if settings.sources and len(spans) == 1:
+        # Told the count, the engine may give a place to a noise before the last talker has spoken. Left to count,
+        # it finds both, and the noise can be dropped afterwards. So that is tried first.
+        uncounted = replace(settings, sources=None, max_sources=max(settings.sources, Settings.max_sources))
+        for piece in talkers(audio, lowered, spans, uncounted, iterations, seed, progress, unless):
+            if counted := _with_count(piece, settings.sources, audio.rate):
+                yield counted
+                return
     ahead = thread_count() > 1
     if not (ahead and lowered is not None) and unless():
         return
